@@ -1,0 +1,1 @@
+"""Plain PyTorch. Nothing here knows of Dagster or the store."""

@@ -1,0 +1,1 @@
+"""What a person starts: the Dagster definitions, the command line and the demo."""
