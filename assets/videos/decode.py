@@ -1,0 +1,111 @@
+"""Frames, clips, audio and subtitles of a probed video, all on the player's clock.
+
+The generators stream, so memory does not grow with the video's length. Any of them may raise `BadFile`
+after it has yielded, and what it yielded should then be dropped.
+"""
+
+import io
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import ffmpeg
+import numpy as np
+from PIL import Image
+
+from showtell.assets.errors import BadFile
+from showtell.assets.videos.pictures import pictures_at_rate, pictures_at_times
+from showtell.assets.videos.probe import SubtitleStream, VideoInfo
+from showtell.assets.videos.process import INPUT_OPTIONS, file_url, records, run
+
+CLIP_FRAMES = 16
+MAX_SUBTITLE_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Clip:
+    start_s: float
+    end_s: float  # never past the video's end
+    pixels: np.ndarray  # uint8, 16 x side x side x 3, RGB
+
+
+def jpeg_frames(path: Path, info: VideoInfo, quality: int = 90) -> Iterator[bytes]:
+    """Item t is the picture on screen at second t, for every whole t before the video's end."""
+    with closing(pictures_at_rate(path, info, 1, (info.width, info.height))) as pictures:
+        yield from (_jpeg(picture, quality) for picture in pictures)
+
+
+def jpeg_frames_at(
+    path: Path, info: VideoInfo, times_s: Sequence[float], quality: int = 90
+) -> Iterator[bytes]:
+    """The picture on screen at each of the ascending times; outside the video, the first or the last."""
+    with closing(pictures_at_times(path, info, times_s, (info.width, info.height))) as pictures:
+        yield from (_jpeg(picture, quality) for picture in pictures)
+
+
+def clips(path: Path, info: VideoInfo, fps: float, side: int, stride: int) -> Iterator[Clip]:
+    """Centre crops of 16 frames at `fps`, one every `stride` frames, until one reaches the video's end."""
+    scale = side * 128 / 112 / min(info.width, info.height)  # C3D crops 112 pixels from 128
+    width, height = round(info.width * scale), round(info.height * scale)
+    left, top = (width - side) // 2, (height - side) // 2
+    with closing(pictures_at_rate(path, info, fps, (width, height))) as pictures:
+        crops = (picture[top : top + side, left : left + side] for picture in pictures)
+        for first, frames in windows(crops, stride):
+            yield Clip(first / fps, min((first + CLIP_FRAMES) / fps, info.duration_s), np.stack(frames))
+
+
+def windows(frames: Iterable[np.ndarray], stride: int) -> Iterator[tuple[int, list[np.ndarray]]]:
+    """Runs of 16 frames, each with the number of its first. The last frame pads the run that covers the tail."""
+    recent: deque[np.ndarray] = deque(maxlen=CLIP_FRAMES)
+    first = covered = seen = 0
+    for seen, frame in enumerate(frames, 1):
+        recent.append(frame)
+        if seen == first + CLIP_FRAMES:
+            yield first, list(recent)
+            first, covered = first + stride, seen
+    if seen > max(first, covered):
+        tail = list(recent)[first - seen :]
+        yield first, tail + tail[-1:] * (CLIP_FRAMES - len(tail))
+
+
+def audio_samples(path: Path, info: VideoInfo, rate: int = 16000) -> Iterator[np.ndarray]:
+    """Blocks of float32 mono, with sample n at second n/rate. A late start and gaps are filled with silence."""
+    if info.audio is None:
+        return
+    shift_s = info.audio.shift_s
+    # ffmpeg rebuilds the filters when the rate or the channels change. The new ones must carry on
+    # from where they begin, and not fill with silence from zero again.
+    rebuilt = f"gt(STARTT+{shift_s},{info.audio.start_s + 0.5})"
+    output = (
+        ffmpeg.input(file_url(path), **INPUT_OPTIONS)[str(info.audio.index)]
+        .filter("asetpts", f"PTS+if({rebuilt},-STARTT,{shift_s})/TB")
+        # rematrix_maxval keeps the mix of several channels within -1 to 1.
+        .filter("aresample", rate, first_pts=0, min_hard_comp=0.02, rematrix_maxval=1, **{"async": 1})
+        .output("pipe:", format="f32le", ac=1)
+    )
+    with closing(records(run(output.compile(["ffmpeg", "-v", "error"]), path), 4 * 10 * rate)) as blocks:
+        yield from (np.frombuffer(block, "<f4", len(block) // 4).copy() for block in blocks)
+
+
+def subtitle_text(path: Path, info: VideoInfo, stream: SubtitleStream) -> str:
+    """One of `info.subtitle_streams`, as SRT."""
+    source = ffmpeg.input(file_url(path), itsoffset=f"{stream.shift_s:.6f}", **INPUT_OPTIONS)
+    command = source[str(stream.index)].output("pipe:", format="srt").compile(["ffmpeg", "-v", "error"])
+    text = bytearray()
+    # Between two cues ffmpeg may have to read through the whole video in silence.
+    with closing(run(command, path, extra_s=info.duration_s / 10)) as chunks:
+        for chunk in chunks:
+            text += chunk
+            if len(text) > MAX_SUBTITLE_BYTES:
+                raise BadFile(
+                    f"The subtitles are over the limit of {MAX_SUBTITLE_BYTES >> 20} MiB. Remove them."
+                )
+    return text.decode(errors="replace")
+
+
+def _jpeg(picture: np.ndarray, quality: int) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(picture).save(buffer, "JPEG", quality=quality)
+    return buffer.getvalue()

@@ -1,0 +1,125 @@
+"""The one place where pictures are chosen by time and stood upright. Frames and clips both come from here.
+
+The wanted times are numbered 0, 1, 2, ... and called slots. Each decoded picture is stamped with the first
+slot that it can fill: the number of wanted times before it appears. ffmpeg's `fps=1` then gives each slot
+the last picture stamped up to it, which is the one on screen.
+"""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from itertools import repeat
+from pathlib import Path
+
+import ffmpeg
+import numpy as np
+from ffmpeg.nodes import FilterableStream
+
+from showtell.assets.errors import BadFile
+from showtell.assets.videos.hdr import TO_LIGHT, tone_map
+from showtell.assets.videos.probe import VideoInfo
+from showtell.assets.videos.process import INPUT_OPTIONS, REMEDY, file_url, records, run
+
+# Matroska rounds times to the millisecond, so a picture may be stamped half of one late.
+SLACK_S = 0.0006
+# Between times that are far apart a picture is fetched this often and dropped, to tell work from a hang.
+HEARTBEAT_S = 5
+# The times go into one argument, at most 38 bytes each, and Linux allows it 128 KiB.
+TIMES_PER_RUN = 3000
+
+Size = tuple[int, int]  # width, height
+Pictures = Generator[np.ndarray, None, None]  # uint8, height x width x 3, RGB
+
+
+def count_times(duration_s: float, fps: float) -> int:
+    """How many of the times 0, 1/fps, 2/fps, ... lie inside the video."""
+    return max(1, int(np.ceil((duration_s - SLACK_S) * fps)))
+
+
+def pictures_at_rate(path: Path, info: VideoInfo, fps: float, size: Size) -> Pictures:
+    """The picture on screen at each of 0, 1/fps, 2/fps, ... inside the video."""
+    needed = count_times(info.picture.last_s - 1, fps)
+    return _decode(path, info, f"ceil(ld(0)*{fps})", count_times(info.duration_s, fps), needed, size)
+
+
+def pictures_at_times(path: Path, info: VideoInfo, times_s: Sequence[float], size: Size) -> Pictures:
+    """The picture on screen at each of the ascending times; outside the video, the first or the last."""
+    if list(times_s) != sorted(times_s):
+        raise ValueError("The times must be in ascending order.")
+    for first in range(0, len(times_s), TIMES_PER_RUN):
+        batch = [min(max(time_s, 0), info.duration_s) for time_s in times_s[first : first + TIMES_PER_RUN]]
+        beats = range(0, int(batch[-1]) + 1, HEARTBEAT_S)
+        slots = sorted([(time_s, True) for time_s in batch] + [(time_s, False) for time_s in beats])
+        slot = f"{_count_before(batch, 0, len(batch))}+max(ceil(ld(0)/{HEARTBEAT_S}),0)"
+        needed = sum(time_s < info.picture.last_s - 1 for time_s, _ in slots)
+        with closing(_decode(path, info, slot, len(slots), needed, size)) as pictures:
+            yield from (picture for picture, (_, wanted) in zip(pictures, slots, strict=True) if wanted)
+
+
+def _count_before(times_s: Sequence[float], low: int, high: int) -> str:
+    """A binary search for `ld(0)`, written out as an ffmpeg expression."""
+    if low == high:
+        return str(low)
+    middle = (low + high) // 2
+    earlier, later = _count_before(times_s, low, middle), _count_before(times_s, middle + 1, high)
+    return f"if(lte(ld(0),{times_s[middle]:.4f}),{earlier},{later})"
+
+
+def _decode(path: Path, info: VideoInfo, slot: str, count: int, needed: int, size: Size) -> Pictures:
+    """Fill `count` slots. The file must have pictures for `needed` of them; then its last one stays on screen.
+
+    `slot` is an ffmpeg expression of `ld(0)`, the time at which a picture appears.
+    """
+    # Rebuilding the filters at a change of size would make them forget the slots already filled.
+    source = ffmpeg.input(file_url(path), noautorotate=None, reinit_filter=0, **INPUT_OPTIONS)
+    stream = _deinterlace(source[str(info.picture.index)], info)
+    stream = _upright_rgb(_fill_slots(stream, info, slot, count), info, size)
+    output = stream.output("pipe:", format="rawvideo", fps_mode="passthrough", vframes=count)
+    width, height = size
+    filled, picture = 0, None
+    with closing(records(run(output.compile(["ffmpeg", "-v", "error"]), path), width * height * 3)) as frames:
+        for frame in frames:
+            if len(frame) == width * height * 3:
+                picture = np.frombuffer(frame, np.uint8).reshape(height, width, 3)
+                filled += 1
+                yield picture
+    if picture is None or filled < needed:
+        raise BadFile(f"The file is damaged: its pictures stop before its end. {REMEDY}")
+    yield from repeat(picture, count - filled)
+
+
+def _deinterlace(stream: FilterableStream, info: VideoInfo) -> FilterableStream:
+    # yadif needs one size throughout. Both filters pass ordinary pictures on untouched.
+    stream = stream.filter("scale", info.picture.stored_width, info.picture.stored_height, interl=-1)
+    return stream.filter("yadif", deint="interlaced")
+
+
+def _fill_slots(stream: FilterableStream, info: VideoInfo, slot: str, count: int) -> FilterableStream:
+    picture = info.picture
+    time = f"T-STARTT+{picture.start_s}" if picture.shift_s is None else f"T+{picture.shift_s}"
+    # The quarter is rounded off each picture but rounds the stream's end up, so the last picture gets a slot.
+    stamp = f"st(0,{time}-{SLACK_S});(clip({slot},0,{count})+0.25)/TB"
+    stream = stream.filter("settb", "AVTB").filter("setpts", stamp)
+    return stream.filter("fps", fps=1, start_time=0, eof_action="pass")
+
+
+def _upright_rgb(stream: FilterableStream, info: VideoInfo, size: Size) -> FilterableStream:
+    picture = info.picture
+    width, height = size[::-1] if picture.transpose else size
+    aspect = info.height / info.width if picture.transpose else info.width / info.height
+    # A part of the video with another shape gets black bars, as in a player. 2% allows for rounded sizes.
+    fit = f"st(0,dar/{aspect});st(0,if(between(ld(0),0.98,1.02),1,ld(0)))"
+    stream = stream.filter(
+        "scale",
+        w=f"{fit};round({width}*min(ld(0),1))",
+        h=f"{fit};round({height}/max(ld(0),1))",
+        eval="frame",
+        flags="bicubic+accurate_rnd+full_chroma_int",
+    )
+    if picture.transfer in TO_LIGHT:
+        stream = tone_map(stream, picture.transfer)
+    stream = stream.filter("format", "rgb24").filter("pad", width, height, -1, -1, eval="frame")
+    if picture.transpose:
+        stream = stream.filter("transpose", "cclock_flip")
+    if picture.flip_x:
+        stream = stream.hflip()
+    return stream.vflip() if picture.flip_y else stream

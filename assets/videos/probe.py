@@ -1,0 +1,210 @@
+"""Decide whether a file is a usable video, and work out its clock and its upright size."""
+
+import math
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from showtell.assets.errors import BadFile, ShowtellError
+from showtell.assets.videos.packets import Track, read_packets
+from showtell.assets.videos.process import REMEDY, TRUNCATED
+
+MAX_SIDE = 8192
+MIN_SIDE = 8
+MAX_DURATION_S = 24 * 3600
+AUDIO_PADDING_S = 0.25  # encoders fill their last block, which should not make a video longer
+
+# In these ffmpeg closes breaks in the timestamps, and counts from the start of the stream that it reads.
+BROADCAST_FORMATS = {"mpeg", "mpegts", "ogg"}
+TEXT_SUBTITLES = {"ass", "mov_text", "ssa", "subrip", "text", "webvtt"}
+
+Stream = dict[str, Any]  # as ffprobe gives it
+
+
+class SubtitleStream(BaseModel, frozen=True):
+    index: int
+    codec: str
+    language: str | None  # as tagged: usually ISO 639-2, such as "eng"
+    forced: bool
+    default: bool = False
+    shift_s: float = 0.0  # added to ffmpeg's times to give the player's
+
+
+class AudioStream(BaseModel, frozen=True):
+    index: int
+    start_s: float
+    shift_s: float
+
+
+class PictureStream(BaseModel, frozen=True):
+    index: int
+    codec: str
+    stored_width: int
+    stored_height: int
+    transfer: str | None  # ffmpeg's name for the transfer curve, which tells HDR
+    transpose: bool  # transpose, then flip: the eight ways to stand a picture upright
+    flip_x: bool
+    flip_y: bool
+    start_s: float
+    last_s: float  # when the last picture appears
+    shift_s: float | None  # None where only the start is known, and times count from the first picture
+
+
+class VideoInfo(BaseModel, frozen=True):
+    """Times are on the player's clock. The size is that of the upright picture with square pixels."""
+
+    duration_s: float
+    width: int
+    height: int
+    picture: PictureStream
+    audio: AudioStream | None
+    subtitle_streams: tuple[SubtitleStream, ...]  # text only, not pictures of text
+
+    @property
+    def has_audio(self) -> bool:
+        return self.audio is not None
+
+
+def probe(path: Path) -> VideoInfo:
+    """Describe a video, or raise `BadFile` with the reason that it cannot be used."""
+    try:
+        if path.stat().st_size == 0:
+            raise BadFile(f"The file is empty. {REMEDY}")
+    except OSError as error:
+        raise ShowtellError(f"Cannot read {path}: {error.strerror}.") from error
+    header, tracks = read_packets(path)
+    container = header["format"]["format_name"]
+    broadcast = container in BROADCAST_FORMATS
+    if broadcast:
+        tracks.update({index: track.closed() for index, track in tracks.items()})
+    video, audio = _choose_streams(header["streams"], tracks)
+    _check_complete(header["format"], video, tracks)
+
+    def start_of(stream: Stream) -> float:
+        return float(stream.get("start_time", tracks[stream["index"]].first_s))
+
+    # The clock starts with the first picture or sound. Sound before zero is an encoder's run-up, never played.
+    zero_s = min(start_of(video), max(start_of(audio), 0) if audio else math.inf)
+    file_start_s = float(header["format"].get("start_time", 0))
+
+    def shift_of(stream: Stream) -> float:
+        return round((start_of(stream) if broadcast else file_start_s) - zero_s, 6)
+
+    pictures = tracks[video["index"]]
+    end_s = pictures.end_s
+    if audio and tracks[audio["index"]].end_s > end_s + AUDIO_PADDING_S:
+        end_s = tracks[audio["index"]].end_s
+    transpose, flip_x, flip_y = _orientation(video)
+    width, height = _square_pixel_size(video)
+    info = VideoInfo(
+        duration_s=max(round(end_s - zero_s, 3), 0.001),
+        width=height if transpose else width,
+        height=width if transpose else height,
+        picture=PictureStream(
+            index=video["index"],
+            codec=video["codec_name"],
+            stored_width=video["width"],
+            stored_height=video["height"],
+            transfer=video.get("color_transfer"),
+            transpose=transpose,
+            flip_x=flip_x,
+            flip_y=flip_y,
+            start_s=round(start_of(video) - zero_s, 6),
+            last_s=round(pictures.last_s - zero_s, 6),
+            # AVI stores no times of display, and ffmpeg's guesses run late by the decoder's delay.
+            shift_s=None if container == "avi" else shift_of(video),
+        ),
+        audio=AudioStream(index=audio["index"], start_s=start_of(audio) - zero_s, shift_s=shift_of(audio))
+        if audio
+        else None,
+        subtitle_streams=tuple(
+            _subtitle_stream(stream, shift_of(stream))
+            for stream in header["streams"]
+            if stream.get("codec_name") in TEXT_SUBTITLES and tracks[stream["index"]].packets
+        ),
+    )
+    _check_limits(info)
+    return info
+
+
+def _choose_streams(streams: list[Stream], tracks: dict[int, Track]) -> tuple[Stream, Stream | None]:
+    filled = [stream for stream in streams if tracks[stream["index"]].packets]
+    audios = [stream for stream in filled if stream.get("codec_type") == "audio" and _has_codec(stream)]
+    videos = [stream for stream in filled if stream.get("codec_type") == "video"]
+    videos = [stream for stream in videos if not _is_cover(stream, tracks[stream["index"]])]
+    if not videos and audios:
+        raise BadFile("The file holds only audio. Download it again with its picture.")
+    if not videos:
+        raise BadFile(f"The file holds no pictures. {REMEDY}")
+    video = max(videos, key=lambda stream: (stream["disposition"]["default"], stream["width"]))
+    if not _has_codec(video) or not video["width"]:
+        raise BadFile(
+            "The picture is damaged, encrypted or in a codec that ffmpeg does not know. Export it again."
+        )
+    return video, max(audios, key=lambda stream: stream["disposition"]["default"], default=None)
+
+
+def _has_codec(stream: Stream) -> bool:
+    return stream.get("codec_name", "unknown") != "unknown"
+
+
+def _is_cover(stream: Stream, track: Track) -> bool:
+    unmarked = track.packets == 1 and stream.get("codec_name") in {"bmp", "mjpeg", "png", "webp"}
+    return unmarked or bool(stream["disposition"]["attached_pic"])
+
+
+def _check_complete(file: dict[str, Any], video: Stream, tracks: dict[int, Track]) -> None:
+    """Compare the packets with the header. A short MP4 needs no such check, as ffprobe reports it."""
+    if file["format_name"] == "avi":  # whose duration ffprobe scales down to the bytes that are there
+        promised_s = float(int(video.get("nb_frames", 0)) * Fraction(video["time_base"]))
+    elif file["format_name"] in {"flv", "matroska,webm"}:
+        promised_s = float(file.get("duration", 0))
+    else:
+        return
+    found_s = max(track.end_s for track in tracks.values())
+    # A file that was written to a pipe has a huge placeholder for its length.
+    if found_s + min(1.0, 0.25 * promised_s) < promised_s <= MAX_DURATION_S:
+        raise BadFile(f"{TRUNCATED}: it holds {found_s:.1f} s of {promised_s:.1f} s. {REMEDY}")
+
+
+def _check_limits(info: VideoInfo) -> None:
+    sides = (info.width, info.height, info.picture.stored_width, info.picture.stored_height)
+    if max(sides) > MAX_SIDE or min(sides) < MIN_SIDE:
+        raise BadFile(
+            f"The picture is {info.width}x{info.height}, and the limit is {MIN_SIDE} to {MAX_SIDE} pixels "
+            "a side. Scale it."
+        )
+    if info.duration_s > MAX_DURATION_S:
+        raise BadFile(
+            f"The video lasts {info.duration_s / 3600:.1f} hours, and the limit is {MAX_DURATION_S // 3600}. "
+            "Cut it into parts."
+        )
+
+
+def _square_pixel_size(video: Stream) -> tuple[int, int]:
+    across, down = map(int, video.get("sample_aspect_ratio", "0:1").split(":"))
+    aspect = across / down if across and down else 1  # unknown: players take the pixels as square
+    return round(video["width"] * aspect), video["height"]
+
+
+def _orientation(video: Stream) -> tuple[bool, bool, bool]:
+    for side_data in video.get("side_data_list", []):
+        if "displaymatrix" in side_data:
+            # Rows "0: a b u" and "1: c d v". The pixel (x, y) is shown at (ax + cy, bx + dy).
+            _, a, b, _, _, c, d = (int(word.rstrip(":")) for word in side_data["displaymatrix"].split()[:7])
+            return (True, c < 0, b < 0) if abs(b) > abs(a) else (False, a < 0, d < 0)
+    return False, False, False
+
+
+def _subtitle_stream(stream: Stream, shift_s: float) -> SubtitleStream:
+    language = stream.get("tags", {}).get("language")
+    return SubtitleStream(
+        index=stream["index"],
+        codec=stream["codec_name"],
+        language=None if language == "und" else language,
+        forced=stream["disposition"]["forced"],
+        default=stream["disposition"]["default"],
+        shift_s=shift_s,
+    )

@@ -1,0 +1,100 @@
+"""Find the videos in a folder, by name alone: no file is opened."""
+
+import hashlib
+import os
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from showtell.assets.errors import ShowtellError
+
+VIDEO_SUFFIXES = frozenset(
+    {".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".m2t", ".m2ts", ".m4v", ".mkv", ".mov"}
+    | {".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".ts", ".vob", ".webm", ".wmv"}
+)
+
+# Hidden files, and the folders in which network drives and archivers keep thumbnails and deleted files.
+HIDDEN = re.compile(r"\..*|@eaDir|#recycle|\$RECYCLE\.BIN|System Volume Information|__MACOSX|lost\+found")
+
+# A download in progress, or a marker that the file without this suffix is one.
+UNFINISHED = re.compile(r"(.+)\.(aria2|crdownload|download|part|partial|part-frag\d+|tmp|ytdl|!qb|!ut)", re.I)
+
+# What yt-dlp writes before it merges picture and sound: talk.f137.mp4, talk.fhls-720p.mp4, talk.temp.mp4.
+UNMERGED = re.compile(r".+\.(f\d{2,3}(-\w+)?|f(hls|dash)-[\w-]+|temp)\.\w+")
+
+
+@dataclass(frozen=True, order=True)
+class FoundFile:
+    path: str  # posix, relative to the scanned folder
+    size: int
+    mtime_ns: int
+
+
+@dataclass(frozen=True)
+class Listing:
+    videos: list[FoundFile] = field(default_factory=list)
+    others: dict[str, list[FoundFile]] = field(default_factory=dict)  # by folder, "." for the top
+
+
+def scan_folder(folder: Path, skip: Collection[Path] = ()) -> Listing:
+    """List `folder` and all below it but the folders in `skip`. Links are followed, each folder once."""
+    listing = Listing()
+    seen = {path.resolve() for path in skip}
+    pending = [(folder, "")]
+    while pending:
+        # Links come last, so that a new link to a folder does not rename the videos in it.
+        current, prefix = pending.pop()
+        if prefix and current.resolve() in seen:
+            continue
+        seen.add(current.resolve())
+        try:
+            for entry in _finished_entries(current):
+                if entry.is_dir():
+                    place = 0 if entry.is_symlink() else len(pending)
+                    pending.insert(place, (Path(entry.path), f"{prefix}{entry.name}/"))
+                elif entry.is_file():
+                    _add(listing, entry, prefix)
+        except OSError as error:
+            # Passing over it would look as if its videos had been deleted.
+            raise ShowtellError(f"Cannot read the videos folder {current}: {error.strerror}.") from error
+    listing.videos.sort()
+    return listing
+
+
+def content_id(path: Path) -> str:
+    """32 hex characters that are the same for every copy of a file."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except OSError as error:
+        raise ShowtellError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _finished_entries(folder: Path) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as found:
+        entries = sorted(found, key=lambda entry: entry.name)
+    unfinished = set()
+    for entry in entries:
+        if match := UNFINISHED.fullmatch(entry.name):
+            unfinished.add(entry.name)
+            # aria2 fills the file under its final name, and Firefox reserves that name with an empty file.
+            if match[2] == "aria2" or _is_empty(folder / match[1]):
+                unfinished.add(match[1])
+    return [entry for entry in entries if entry.name not in unfinished and not HIDDEN.fullmatch(entry.name)]
+
+
+def _is_empty(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size == 0
+
+
+def _add(listing: Listing, entry: os.DirEntry[str], prefix: str) -> None:
+    try:
+        stat = entry.stat()
+    except FileNotFoundError:  # renamed by a downloader since the folder was listed
+        return
+    found = FoundFile(prefix + entry.name, stat.st_size, stat.st_mtime_ns)
+    if Path(entry.name).suffix.lower() not in VIDEO_SUFFIXES:
+        listing.others.setdefault(prefix.rstrip("/") or ".", []).append(found)
+    elif not UNMERGED.fullmatch(entry.name):
+        listing.videos.append(found)
