@@ -1,0 +1,80 @@
+"""What every subtitle format is read into, and how it becomes timed words."""
+
+from dataclasses import dataclass, replace
+from itertools import accumulate, groupby
+
+from showtell.assets.errors import BadFile
+from showtell.assets.narration.markup import speech_only, strip_tags
+from showtell.assets.narration.transcript import Word
+
+MAX_TIME_S = 1000 * 3600
+
+
+@dataclass(frozen=True)
+class Cue:
+    """Some text and its time: a caption, or one timed part of a caption."""
+
+    text: str
+    start_s: float
+    end_s: float
+    open_ended: bool = False  # end_s is only when something else begins, so silence may come before it
+
+
+def checked_cue(text: str, start_s: float, end_s: float, place: str) -> Cue:
+    """A cue from a file's own numbers. `place` tells the user where to look, as in "line 12"."""
+    if not (0 <= start_s <= MAX_TIME_S and 0 <= end_s <= MAX_TIME_S):  # NaN fails this too
+        raise BadFile(f"{place}: {start_s:g} to {end_s:g} is not a time in a video, in seconds")
+    if end_s < start_s:
+        raise BadFile(f"{place}: the cue ends at {end_s:g} s, before it starts at {start_s:g} s")
+    return Cue(text, start_s, end_s)
+
+
+def one_at_a_time(cues: list[Cue]) -> list[Cue]:
+    """Orders cues and ends each where the next starts, so that their words do not interleave."""
+    cues = _join_redrawn(sorted(cues, key=lambda cue: cue.start_s))
+    joined = []
+    for _, group in groupby(cues, key=lambda cue: cue.start_s):
+        together = list(group)
+        text = "\n".join(dict.fromkeys(cue.text for cue in together))
+        joined.append(replace(together[0], text=text, end_s=max(cue.end_s for cue in together)))
+    for i, following in enumerate(joined[1:]):
+        joined[i] = replace(joined[i], end_s=min(joined[i].end_s, following.start_s))
+    return joined
+
+
+def _join_redrawn(cues: list[Cue]) -> list[Cue]:
+    """Joins cues that show one utterance again: while it is still up, or to underline its next word."""
+    kept: list[Cue] = []
+    before, words_before = Cue("", 0, 0), [""]
+    for cue in cues:
+        words = strip_tags(cue.text).split()
+        underlined = "<u>" in cue.text + before.text and cue.text != before.text
+        redrawn = cue.start_s < before.end_s or (underlined and cue.start_s == before.end_s)
+        if redrawn and len(words) > 1 and words == words_before:
+            kept[-1] = replace(kept[-1], end_s=max(kept[-1].end_s, cue.end_s))
+        else:
+            kept.append(cue)
+        before, words_before = cue, words
+    return kept
+
+
+def spoken_words(captions: list[list[Cue]]) -> list[Word]:
+    """The speech in captions, in time order. A caption is the list of its timed parts."""
+    words = []
+    for parts in captions:
+        for part, tokens in zip(parts, speech_only([part.text for part in parts]), strict=True):
+            words += _spread(tokens, part)
+    return sorted(words, key=lambda word: word.start_s)
+
+
+def _spread(tokens: list[str], cue: Cue) -> list[Word]:
+    """Shares the cue's time among its words, giving long words more."""
+    if not tokens:
+        return []
+    # Slow speech, about 105 words a minute. What an open-ended cue holds beyond that is silence.
+    ends_s = list(accumulate(0.3 + 0.06 * len(token) for token in tokens))
+    scale = (cue.end_s - cue.start_s) / ends_s[-1]
+    if cue.open_ended:
+        scale = min(scale, 1)
+    edges = [round(cue.start_s + scale * offset, 3) for offset in (0, *ends_s)]
+    return [Word(token, edges[i], edges[i + 1]) for i, token in enumerate(tokens)]

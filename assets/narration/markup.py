@@ -1,0 +1,60 @@
+"""Removes from captions what nobody said: tags, sound descriptions and speaker marks."""
+
+import html
+import re
+import unicodedata
+
+# Stands between the timed parts of a caption while it is cleaned, as "[Music playing]" can span two.
+_JOINT = "\0"
+_TAG = re.compile(
+    r"<rt>[^<]*</rt>"  # a ruby annotation repeats its word
+    r"|</?[A-Za-z][^<>\n]*>|<\d[\d:.,]*>"  # but not "2 < 3"
+    r"|\{(?:\\|[A-Za-z]:)[^{}]*\}"  # ASS and MicroDVD overrides, which turn up in SRT
+)
+_BREAK = re.compile(r"<br */?>|\\N", re.IGNORECASE)
+_INVISIBLE = re.compile("[\0\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff\xad]")
+_SOUND_WORDS = "music|laugh|applau|chuckl|sigh|cough|inaudible|sizzl"
+_NOT_SPEECH = re.compile(
+    "|".join(
+        [
+            r"\[[^\[\]]*\]",
+            r"[♪♫][^♪♫]*[♪♫]|[♪♫].*",  # lyrics
+            # Round brackets and stars also hold speech: "add the stock (about a cup) and stir".
+            r"^[-–—>\s\0]{0,8}(?:\([^()]*\)|\*[^*]*\*(?=[\s\0]*$))",
+            rf"[(*](?=[^()*]{{0,30}}(?i:{_SOUND_WORDS}))[^()*]*[)*]",
+            r"\([A-Z][A-Z \0]+\)",
+        ]
+    ),
+    re.MULTILINE,
+)
+_SPEAKER = re.compile(
+    r"(?:^|>>+)[-–— \0]{0,8}(?!(?:STEP|TIP|NOTE)\b)[A-Z][A-Z\d_.'#\0 -]{1,30}:(?=[\s\0]|$)"  # "DR. LEE:"
+    r"|>>+[ \0]*(?:[A-Z][\w.]*[ \0]*){1,2}:(?=[\s\0]|$)"  # ">> Ann:"
+    r"|^[ \0]{0,8}(?:Speaker[ \0]*\d+|Narrator|Host|Chef|Man|Woman):"
+    r"|>>+|^[ \0]{0,8}[-–—]+(?!\d)",
+    re.MULTILINE,
+)
+
+
+def strip_tags(text: str) -> str:
+    return _TAG.sub("", _BREAK.sub("\n", text)).replace("\\h", " ")
+
+
+def speech_only(parts: list[str]) -> list[list[str]]:
+    """The spoken tokens in each timed part of one caption."""
+    # Some downloaders escape twice, as in "&amp;#39;".
+    plain = (html.unescape(html.unescape(strip_tags(part))) for part in parts)
+    text = unicodedata.normalize("NFC", _JOINT.join(_INVISIBLE.sub("", part) for part in plain))
+    for pattern in (_NOT_SPEECH, _SPEAKER):
+        text = pattern.sub(lambda found: " " + _JOINT * found[0].count(_JOINT), text)
+    return [_tokens(part) for part in text.split(_JOINT)] if parts else []
+
+
+def _tokens(text: str) -> list[str]:
+    tokens: list[str] = []
+    for token in text.split():
+        if token.strip(".,;:!?…-–—"):
+            tokens.append(token)
+        elif tokens:  # punctuation that stands alone, as in French, belongs to the word before it
+            tokens[-1] += token.strip("-–—")
+    return tokens

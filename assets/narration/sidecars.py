@@ -1,0 +1,80 @@
+"""Chooses a video's subtitles: among the files beside it, and among the streams inside it."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Protocol, TypeVar
+
+import pycountry
+
+# Best first. json3 and WebVTT can time each word; a .json or .csv may not be a transcript at all.
+SUFFIXES = ("json3", "vtt", "srt", "ass", "ssa", "json", "csv")
+TEXT_CODECS = {"subrip", "srt", "ass", "ssa", "webvtt", "mov_text", "text"}
+_FLAGS = {"sdh", "cc", "default", "auto"}  # as in talk.en.sdh.srt; "forced" subtitles are not the narration
+
+
+class SidecarIndex:
+    """The subtitle files of one folder that are in the language, or that name none."""
+
+    def __init__(self, names: Iterable[str], language: str) -> None:
+        spellings = _spellings(language)
+        self._best: dict[str, tuple[tuple[int, int, int], str]] = {}  # stem -> (rank, file name)
+        for name in names:
+            stem, _, suffix = unicodedata.normalize("NFC", name).rpartition(".")
+            if suffix.lower() not in SUFFIXES or name.lower().endswith(".info.json"):
+                continue
+            form = SUFFIXES.index(suffix.lower())
+            # Stems may hold dots, so a file is offered under each reading of its name.
+            self._offer(stem, (1, form, 0), name)
+            stem, _, tag = stem.rpartition(".")
+            flagged = tag.lower() in _FLAGS
+            if flagged:
+                self._offer(stem, (1, form, 1), name)
+                stem, _, tag = stem.rpartition(".")
+            if _primary(tag) in spellings:
+                self._offer(stem, (0, form, flagged + (tag.lower() != language.lower())), name)
+
+    def _offer(self, stem: str, rank: tuple[int, int, int], name: str) -> None:
+        self._best[stem] = min((rank, name), self._best.get(stem, (rank, name)))
+
+    def find(self, video_name: str) -> str | None:
+        name = unicodedata.normalize("NFC", video_name)  # macOS writes accents as separate characters
+        found = self._best.get(name) or self._best.get(name.rsplit(".", 1)[0])
+        return found[1] if found else None
+
+
+class SubtitleStream(Protocol):
+    @property
+    def index(self) -> int: ...
+    @property
+    def codec(self) -> str: ...
+    @property
+    def language(self) -> str | None: ...
+    @property
+    def forced(self) -> bool: ...
+
+
+Stream = TypeVar("Stream", bound=SubtitleStream)
+
+
+def choose_stream(streams: Iterable[Stream], language: str) -> Stream | None:
+    """The first text stream in the language, or else the first that names none.
+
+    A forced stream only translates signs and foreign speech, so it is never the narration.
+    """
+    usable = [stream for stream in streams if stream.codec in TEXT_CODECS and not stream.forced]
+    for tags in (_spellings(language), {"", "und"}):
+        if matching := [stream for stream in usable if _primary(stream.language or "") in tags]:
+            return min(matching, key=lambda stream: stream.index)
+    return None
+
+
+def _primary(tag: str) -> str:
+    return re.split("[-_]", tag.lower())[0]
+
+
+def _spellings(language: str) -> set[str]:
+    """For "de" or "de-AT": de, deu, ger and german."""
+    code = _primary(language)
+    entry = pycountry.languages.get(alpha_2=code) or pycountry.languages.get(alpha_3=code)
+    return {getattr(entry, field, code).lower() for field in ("alpha_2", "alpha_3", "bibliographic", "name")}

@@ -1,0 +1,70 @@
+"""Reads a subtitle file of any supported format. Its content decides which, as suffixes are often wrong."""
+
+import json
+import re
+from pathlib import Path
+
+from showtell.assets.errors import BadFile
+from showtell.assets.narration.ass import parse_ass
+from showtell.assets.narration.howto100m import parse_csv, parse_entry
+from showtell.assets.narration.json3 import parse_json3
+from showtell.assets.narration.srt_vtt import parse_srt_or_vtt
+from showtell.assets.narration.transcript import Word
+from showtell.assets.narration.whisper_json import parse_whisper, parse_whisper_cpp
+from showtell.assets.text_files import read_text
+
+# YouTube's json3, a wordy format, takes about 1.3 MB for an hour of speech.
+MAX_SUBTITLE_BYTES = 64 * 2**20
+
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]\s*$')
+_ASS = re.compile(r"^[ \t]*\[(Script Info|Events)\]", re.MULTILINE | re.IGNORECASE)
+
+
+def read_subtitles(path: Path) -> list[Word]:
+    """The spoken words in time order. Raises BadFile with the file's name, the line and the cause."""
+    size = path.stat().st_size
+    if size > MAX_SUBTITLE_BYTES:
+        raise BadFile(
+            f"{path.name}: {size / 2**20:.1f} MiB is over the limit of "
+            f"{MAX_SUBTITLE_BYTES // 2**20} MiB for one video's subtitles"
+        )
+    text = read_text(path)
+    try:
+        return parse_csv(text) if path.suffix.lower() == ".csv" else parse_subtitles(text)
+    except BadFile as error:
+        raise BadFile(f"{path.name}: {error}") from error
+
+
+def parse_subtitles(text: str) -> list[Word]:
+    """The spoken words in SRT, WebVTT, ASS or one of the JSON formats."""
+    text = re.sub(r"\r\n?", "\n", text).replace("\ufeff", "")
+    if _JSON.match(text):
+        return _parse_json(text)
+    if _ASS.search(text):
+        return parse_ass(text)
+    return parse_srt_or_vtt(text)
+
+
+def _parse_json(text: str) -> list[Word]:
+    try:
+        match json.loads(text):
+            case {"events": list(events)}:
+                return parse_json3(events)
+            case {"segments": list(segments)} | list(segments):
+                return parse_whisper(segments)
+            case {"transcription": list(entries)}:
+                return parse_whisper_cpp(entries)
+            case {"start": _, "text": _} as entry:
+                return parse_entry(entry)
+            case dict(videos) if len(videos) == 1 and isinstance(entry := next(iter(videos.values())), dict):
+                return parse_entry(entry)
+    except json.JSONDecodeError as error:
+        raise BadFile(f"line {error.lineno}: not valid JSON at column {error.colno}: {error.msg}") from error
+    except KeyError as error:
+        raise BadFile(f"an entry of the transcript has no {error}") from error
+    except (TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
+        raise BadFile(f"an entry of the transcript holds the wrong kind of value: {error}") from error
+    raise BadFile(
+        "this JSON is not a timed transcript from Whisper, YouTube (json3) or HowTo100M; "
+        "if it is something else, give it a name that differs from the video's"
+    )
