@@ -1,0 +1,31 @@
+"""Reads labelled boxes from any of the supported formats, recognised by content."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from showtell.assets.annotations.box_file import BoxedFrame, BoxedObject, BoxFile
+from showtell.assets.annotations.coco_boxes import read_coco_boxes
+from showtell.assets.annotations.documents import is_json, parse_json, read_document
+from showtell.assets.annotations.epic_boxes import read_epic_boxes
+from showtell.assets.annotations.nouns import NounClass
+from showtell.assets.annotations.youcook2_boxes import read_youcook2_boxes
+from showtell.assets.errors import ShowtellError
+
+__all__ = ["BoxFile", "BoxedFrame", "BoxedObject", "read_boxes"]
+
+
+def read_boxes(path: Path, nouns: Sequence[NounClass] = ()) -> BoxFile:
+    """`nouns` name the classes of an EPIC-KITCHENS file; the other formats name their own."""
+    text = read_document(path)
+    if text.lstrip().startswith("[") and path.suffix.lower() == ".json":
+        raise ShowtellError(f"{path}, line 1: this is a list, like COCO results, and not labelled boxes")
+    if not is_json(text):
+        return read_epic_boxes(path, text, nouns)
+    document = parse_json(path, text)
+    if "database" in document:
+        return read_youcook2_boxes(path, document)
+    if {"images", "annotations", "categories"} <= document.keys():
+        return read_coco_boxes(path, document)
+    raise ShowtellError(
+        f"{path}: expected 'images', 'annotations' and 'categories' (COCO) or 'database' (YouCook2-BoundingBoxes)"
+    )

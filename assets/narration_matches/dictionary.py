@@ -1,0 +1,54 @@
+"""What one written word can be, whatever its sentence."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+import lemminflect
+
+
+class Word(NamedTuple):
+    text: str  # lower case, without punctuation, accents or a possessive 's
+    nouns: tuple[str, ...]  # its lemmas as a noun, the likeliest first
+    verb: str | None  # its lemma as a verb
+    is_adjective: bool
+    is_adverb: bool
+    ends_phrase: bool  # a comma, a full stop or the like follows
+
+    @property
+    def is_participle(self) -> bool:
+        return self.verb not in (None, self.text) and not self.text.endswith("s")
+
+
+_CONTRACTED = re.compile(r"(let|it|that|he|she|there|here|what|who|where|how)'s")
+
+
+@lru_cache(maxsize=200_000)
+def look_up(written: str) -> Word:
+    text = _plain(written)
+    ends_phrase = re.search(r"[,.;:!?…—)]\W*$", written) is not None
+    lemmas = lemminflect.getAllLemmas(text) or _guess(text)
+    verbs = lemmas.get("VERB", ())
+    # A lemma that is also the word's verb is the less likely noun: "leaves" are a leaf before they are a leave.
+    nouns = sorted(lemmas.get("NOUN", ()), key=lambda noun: noun in verbs and text.endswith("ves"))
+    return Word(text, tuple(nouns), next(iter(verbs), None), "ADJ" in lemmas, "ADV" in lemmas, ends_phrase)
+
+
+def _plain(written: str) -> str:
+    letters = unicodedata.normalize("NFKD", written.lower().replace("’", "'"))
+    text = re.sub(r"^\W+|\W+$", "", re.sub("[\u0300-\u036f]", "", letters))
+    return text if _CONTRACTED.fullmatch(text) else text.removesuffix("'s")
+
+
+def _guess(text: str) -> dict[str, tuple[str, ...]]:
+    """Words outside the dictionary are mostly names of foods and tools."""
+    if not text.replace("-", "").isalpha():
+        return {}
+    if text.endswith(("ed", "ing")) and not text.endswith("eed"):
+        return lemminflect.getAllLemmasOOV(text, "VERB")
+    if text.endswith("ly"):
+        return {"ADV": (text,)}
+    if text.endswith("s") and not text.endswith(("ss", "us")):
+        return {"NOUN": (*lemminflect.getAllLemmasOOV(text, "NOUN").get("NOUN", ()), text[:-1])}
+    return {"NOUN": (text,)}
