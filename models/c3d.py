@@ -1,0 +1,88 @@
+"""C3D (Tran et al., 2015) up to fc6, the layer that serves as a clip's feature."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval, fuse_linear_bn_eval
+
+from showtell.models.options import C3DShape
+
+# Each convolution's channels, as a multiple of the first's, and the max pool after it, if any.
+LAYERS = {
+    "conv1a": (1, (1, 2, 2)),
+    "conv2a": (2, (2, 2, 2)),
+    "conv3a": (4, None),
+    "conv3b": (4, (2, 2, 2)),
+    "conv4a": (8, None),
+    "conv4b": (8, (2, 2, 2)),
+    "conv5a": (8, None),
+    "conv5b": (8, (2, 2, 2)),
+}
+SPORTS1M_MEAN = (104.0, 117.0, 128.0)  # RGB, of 255
+
+
+class C3D(nn.Module):
+    mean: Tensor
+
+    def __init__(self, shape: C3DShape, batch_norm: bool = False) -> None:
+        """`batch_norm` is for training from nothing; `fold_norms` then gives the plain network."""
+        super().__init__()
+        self.shape, self.width = shape, 64 * shape.width
+        self.convs, self.norms = nn.ModuleDict(), nn.ModuleDict()
+        channels = 3
+        for name, (multiple, _) in LAYERS.items():
+            self.convs[name] = nn.Conv3d(channels, shape.width * multiple, 3, padding=1)
+            channels = shape.width * multiple
+            self.norms[name] = nn.BatchNorm3d(channels) if batch_norm else nn.Identity()
+        last_side = shape.side // 32 + 1
+        self.fc6 = nn.Linear(channels * last_side**2, self.width)
+        self.norms["fc6"] = nn.BatchNorm1d(self.width) if batch_norm else nn.Identity()
+        self.register_buffer("mean", torch.tensor(SPORTS1M_MEAN))
+        self.convs.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+    def forward(self, clips: Tensor) -> Tensor:
+        """uint8 RGB clips [batch, 16, side, side, 3] to fc6 after its ReLU [batch, width]."""
+        x = (clips - self.mean).permute(0, 4, 1, 2, 3)
+        for name, (_, pool) in LAYERS.items():
+            x = self.norms[name](self.convs[name](x))
+            if pool:
+                x = functional.max_pool3d(x, pool, padding=(0, 1, 1) if name == "conv5b" else 0)
+            x = x.relu()  # after the pool: the same result on an eighth of the values
+        return self.norms["fc6"](self.fc6(x.flatten(1))).relu()
+
+    def fold_norms(self) -> None:
+        for name in LAYERS:
+            self.convs[name] = fuse_conv_bn_eval(self.convs[name], self.norms[name])  # type: ignore
+        self.fc6 = fuse_linear_bn_eval(self.fc6, self.norms["fc6"])  # type: ignore[arg-type]
+        self.norms = nn.ModuleDict({name: nn.Identity() for name in self.norms})
+
+
+def read_published(path: Path) -> C3D:
+    """Reads mmaction2's layout, plain or fine-tuned, or that of c3d.pickle. Runs no code from the file."""
+    if path.suffix == ".safetensors":
+        saved = safetensors.torch.load_file(path)
+    else:
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+    if not isinstance(saved, Mapping):
+        raise ValueError("it holds no state dict")
+    tensors = {k.removeprefix("backbone."): v for k, v in saved.get("state_dict", saved).items()}
+
+    if "conv1.weight" in tensors:  # c3d.pickle, which takes pixels with no mean taken off
+        theirs = {name: {"conv1a": "conv1", "conv2a": "conv2"}.get(name, name) for name in LAYERS}
+        state = {"mean": torch.zeros(3)}
+    else:
+        theirs = {name: f"{name}.conv" for name in LAYERS}
+        state = {"mean": torch.tensor(SPORTS1M_MEAN)}
+    for ours, layer in [*((f"convs.{name}", theirs[name]) for name in LAYERS), ("fc6", "fc6")]:
+        for part in ("weight", "bias"):
+            if f"{layer}.{part}" not in tensors:
+                raise ValueError(f"it has no {layer}.{part}")
+            state[f"{ours}.{part}"] = tensors[f"{layer}.{part}"]
+
+    model = C3D(C3DShape(width=len(state["convs.conv1a.bias"])))
+    model.load_state_dict(state)
+    return model.eval()

@@ -1,0 +1,1 @@
+"""Contextualized object embeddings: detects objects together with their state and context."""

@@ -1,0 +1,1 @@
+"""Finds the moment in a video that a sentence describes."""

@@ -1,0 +1,30 @@
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from PIL import Image
+from transformers import AutoImageProcessor, AutoModel
+
+from showtell.models.devices import Compute
+from showtell.models.options import Pretrained
+
+
+class ImageEncoder:
+    """One vector for a whole picture, from a frozen transformers model."""
+
+    def __init__(self, source: Pretrained, side: int, compute: Compute) -> None:
+        self.side, self.compute = side, compute
+        self.processor = AutoImageProcessor.from_pretrained(source.name, revision=source.revision)
+        model = AutoModel.from_pretrained(source.name, revision=source.revision, dtype=torch.float32)
+        self.model = getattr(model, "vision_model", model).eval().to(compute.device)  # CLIP has two towers
+
+    @torch.inference_mode()
+    def encode(self, pictures: Sequence[Image.Image]) -> np.ndarray:
+        # Squeezed to a square and not cropped, which would lose half of a phone's picture.
+        squares = [picture.resize((self.side, self.side), Image.Resampling.BICUBIC) for picture in pictures]
+        inputs = self.processor(squares, do_resize=False, do_center_crop=False, return_tensors="pt")
+        with self.compute.autocast():
+            states = self.model(inputs["pixel_values"].to(self.compute.device)).last_hidden_state
+        # Not the model's pooler: many checkpoints lack its weights.
+        vectors = states[:, 0] if states.ndim == 3 else states.mean((2, 3))
+        return vectors.float().cpu().numpy()

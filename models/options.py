@@ -1,0 +1,101 @@
+"""Sizes and training settings of the networks. Free of torch, so that settings load quickly."""
+
+from typing import Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+FORMAT_VERSION = 1  # of checkpoints
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=())
+
+
+class Pretrained(Options):
+    """A Hugging Face model at one commit, or a local file or folder."""
+
+    name: str
+    revision: str | None = None
+
+
+class Schedule(Options):
+    epochs: PositiveInt = 10
+    max_steps: NonNegativeInt = 0  # 0 for no cap
+    batch_size: PositiveInt = 8
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.0
+    warmup_steps: NonNegativeInt = 30
+    decay: Literal["cosine", "none"] = "cosine"
+    validations: PositiveInt = 5  # spread evenly; the best one's weights are kept
+    seed: NonNegativeInt = 0
+
+
+class C3DShape(Options):
+    width: PositiveInt = 64  # channels of the first layer; fc6 has 64 times as many
+    side: int = Field(112, ge=32)  # pixels
+
+
+class RcnnShape(Options):
+    backbone: str = "timm/resnet18.a1_in1k"  # a timm ResNet, on Hugging Face or in a folder
+    levels: tuple[Literal[2, 3, 4, 5], ...] = (2, 3, 4, 5)  # level n has a stride of 2**n pixels
+    frozen_levels: int = Field(2, ge=0, le=5)
+    channels: PositiveInt = 64
+    anchor_strides: PositiveFloat = 6.0  # an anchor's side, in strides of its level
+    head_width: PositiveInt = 256
+    short_sides: tuple[PositiveInt, ...] = Field((256, 288, 320), min_length=1)  # the last is for testing
+    train_proposals: PositiveInt = 300
+    train_regions: PositiveInt = 64
+    test_proposals: PositiveInt = 100
+
+    @model_validator(mode="after")
+    def levels_are_adjacent(self) -> Self:
+        if not self.levels or self.levels != tuple(range(self.levels[0], self.levels[-1] + 1)):
+            raise ValueError("levels must rise in steps of one, as in [3, 4, 5]")
+        return self
+
+
+class LossWeights(Options):
+    stage: NonNegativeFloat = 0.5
+    offset: NonNegativeFloat = 0.5
+    match: NonNegativeFloat = 100.0
+    word: NonNegativeFloat = 0.5
+    vtc: NonNegativeFloat = 0.5
+
+
+class GroundingShape(Options):
+    clips: int = Field(64, ge=2, le=512)
+    width: int = Field(128, ge=2, multiple_of=2)
+    heads: PositiveInt = 4
+    blocks: PositiveInt = 3
+    co_attention_layers: PositiveInt = 2  # in each block, before its connected attention
+    dropout: float = Field(0.1, ge=0, lt=1)
+    queue_size: PositiveInt = 1024
+    boundary_plateau: float = Field(0.7, gt=0, le=1)  # start and end targets above this become 1
+    nms_iou: float = Field(0.37, ge=0, le=1)
+    loss_weights: LossWeights = LossWeights()
+
+    @model_validator(mode="after")
+    def heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"heads ({self.heads}) must divide width ({self.width})")
+        return self
+
+
+class CobeHead(Options):
+    width: PositiveInt = 256  # of the space that regions and words share
+    negatives: PositiveInt = 256
+    # The paper draws negatives from other classes alone, which never parts one noun's contexts.
+    negatives_from: Literal["other_classes", "other_contexts"] = "other_contexts"
+    # The paper has a zero logit for the background in its background loss alone.
+    background_logit: bool = True
+    score_floor: float = Field(0.001, ge=0, le=1)

@@ -1,0 +1,1 @@
+"""A small generated project whose right answers are known."""
