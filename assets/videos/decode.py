@@ -11,14 +11,13 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import ffmpeg
 import numpy as np
 from PIL import Image
 
 from showtell.assets.errors import BadFile
 from showtell.assets.videos.pictures import pictures_at_rate, pictures_at_times
 from showtell.assets.videos.probe import SubtitleStream, VideoInfo
-from showtell.assets.videos.process import INPUT_OPTIONS, file_url, records, run
+from showtell.assets.videos.process import ffmpeg_input, records, run_ffmpeg
 
 CLIP_FRAMES = 16
 MAX_SUBTITLE_BYTES = 64 * 2**20
@@ -57,7 +56,7 @@ def clips(path: Path, info: VideoInfo, fps: float, side: int, stride: int) -> It
 
 
 def windows(frames: Iterable[np.ndarray], stride: int) -> Iterator[tuple[int, list[np.ndarray]]]:
-    """Runs of 16 frames, each with the number of its first. The last frame pads the run that covers the tail."""
+    """Runs of 16 frames, each with the number of its first. The last frame pads the run at the tail."""
     recent: deque[np.ndarray] = deque(maxlen=CLIP_FRAMES)
     first = covered = seen = 0
     for seen, frame in enumerate(frames, 1):
@@ -71,7 +70,7 @@ def windows(frames: Iterable[np.ndarray], stride: int) -> Iterator[tuple[int, li
 
 
 def audio_samples(path: Path, info: VideoInfo, rate: int = 16000) -> Iterator[np.ndarray]:
-    """Blocks of float32 mono, with sample n at second n/rate. A late start and gaps are filled with silence."""
+    """Blocks of float32 mono, with sample n at second n/rate. A late start and gaps become silence."""
     if info.audio is None:
         return
     shift_s = info.audio.shift_s
@@ -79,23 +78,22 @@ def audio_samples(path: Path, info: VideoInfo, rate: int = 16000) -> Iterator[np
     # from where they begin, and not fill with silence from zero again.
     rebuilt = f"gt(STARTT+{shift_s},{info.audio.start_s + 0.5})"
     output = (
-        ffmpeg.input(file_url(path), **INPUT_OPTIONS)[str(info.audio.index)]
+        ffmpeg_input()[str(info.audio.index)]
         .filter("asetpts", f"PTS+if({rebuilt},-STARTT,{shift_s})/TB")
         # rematrix_maxval keeps the mix of several channels within -1 to 1.
         .filter("aresample", rate, first_pts=0, min_hard_comp=0.02, rematrix_maxval=1, **{"async": 1})
         .output("pipe:", format="f32le", ac=1)
     )
-    with closing(records(run(output.compile(["ffmpeg", "-v", "error"]), path), 4 * 10 * rate)) as blocks:
+    with closing(records(run_ffmpeg(output, path), 4 * 10 * rate)) as blocks:
         yield from (np.frombuffer(block, "<f4", len(block) // 4).copy() for block in blocks)
 
 
 def subtitle_text(path: Path, info: VideoInfo, stream: SubtitleStream) -> str:
     """One of `info.subtitle_streams`, as SRT."""
-    source = ffmpeg.input(file_url(path), itsoffset=f"{stream.shift_s:.6f}", **INPUT_OPTIONS)
-    command = source[str(stream.index)].output("pipe:", format="srt").compile(["ffmpeg", "-v", "error"])
+    output = ffmpeg_input(itsoffset=f"{stream.shift_s:.6f}")[str(stream.index)].output("pipe:", format="srt")
     text = bytearray()
     # Between two cues ffmpeg may have to read through the whole video in silence.
-    with closing(run(command, path, extra_s=info.duration_s / 10)) as chunks:
+    with closing(run_ffmpeg(output, path, extra_s=info.duration_s / 10)) as chunks:
         for chunk in chunks:
             text += chunk
             if len(text) > MAX_SUBTITLE_BYTES:

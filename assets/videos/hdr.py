@@ -1,8 +1,8 @@
-"""Map HDR to ordinary colours, with filters that every ffmpeg build has. Read as it is, HDR looks washed out."""
+"""Map HDR, which otherwise looks washed out, to ordinary colours. Not every ffmpeg build has zscale."""
 
 from ffmpeg.nodes import FilterableStream
 
-# From a code value, `val`, to light in cd/m², by ITU-R BT.2100. HLG's system gamma is applied to each channel.
+# From a code value, `val`, to light in cd/m², by ITU-R BT.2100. HLG's system gamma goes on each channel.
 _PQ = "pow(val/maxval,1/78.84375)"
 _HLG = "if(lte(val/maxval,0.5),pow(val/maxval,2)/3,(exp((val/maxval-0.55991073)/0.17883277)+0.28466892)/12)"
 TO_LIGHT = {

@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from showtell.assets.videos.process import INPUT_OPTIONS, file_url, run
+from showtell.assets.videos.process import FILE, INPUT_OPTIONS, run
 
 ENTRIES = (
     "packet=stream_index,pts_time,dts_time,duration_time,flags"
     ":stream=index,codec_type,codec_name,width,height,sample_aspect_ratio,color_transfer,start_time"
-    ",time_base,nb_frames"
+    ",field_order,time_base,nb_frames"
     ":stream_disposition:stream_tags=language:stream_side_data=displaymatrix"
     ":format=format_name,start_time,duration"
 )
@@ -56,14 +56,16 @@ class Track:
         return Track(self.packets, self.first_s, last_s, self._closed_end_s)
 
 
-def read_packets(path: Path) -> tuple[dict[str, Any], dict[int, Track]]:
+def read_packets(path: Path, header_only: bool = False) -> tuple[dict[str, Any], dict[int, Track]]:
     """ffprobe's `streams` and `format`, and a track for each stream index."""
     options = [word for name, value in INPUT_OPTIONS.items() for word in (f"-{name}", value)]
+    if header_only:
+        options += ["-read_intervals", "%+#1"]
     # ffmpeg.probe() would hold every packet in memory, and has no stall timeout.
     command = ["ffprobe", "-v", "error", *options, "-show_entries", ENTRIES, "-of", "json=compact=1"]
     tracks: dict[int, Track] = defaultdict(Track)
     header: list[str] = []
-    with closing(run([*command, file_url(path)], path)) as output:
+    with closing(run([*command, FILE], path)) as output:
         for line in _lines(output):
             if header or line.startswith('    "streams"'):  # the packets come first, one to a line
                 header.append(line)

@@ -10,14 +10,13 @@ from contextlib import closing
 from itertools import repeat
 from pathlib import Path
 
-import ffmpeg
 import numpy as np
 from ffmpeg.nodes import FilterableStream
 
 from showtell.assets.errors import BadFile
 from showtell.assets.videos.hdr import TO_LIGHT, tone_map
 from showtell.assets.videos.probe import VideoInfo
-from showtell.assets.videos.process import INPUT_OPTIONS, REMEDY, file_url, records, run
+from showtell.assets.videos.process import REMEDY, ffmpeg_input, records, run_ffmpeg
 
 # Matroska rounds times to the millisecond, so a picture may be stamped half of one late.
 SLACK_S = 0.0006
@@ -65,18 +64,19 @@ def _count_before(times_s: Sequence[float], low: int, high: int) -> str:
 
 
 def _decode(path: Path, info: VideoInfo, slot: str, count: int, needed: int, size: Size) -> Pictures:
-    """Fill `count` slots. The file must have pictures for `needed` of them; then its last one stays on screen.
+    """Fill `count` slots. The file must have pictures for `needed` of them; its last one fills the rest.
 
     `slot` is an ffmpeg expression of `ld(0)`, the time at which a picture appears.
     """
     # Rebuilding the filters at a change of size would make them forget the slots already filled.
-    source = ffmpeg.input(file_url(path), noautorotate=None, reinit_filter=0, **INPUT_OPTIONS)
-    stream = _deinterlace(source[str(info.picture.index)], info)
+    stream = ffmpeg_input(noautorotate=None, reinit_filter=0)[str(info.picture.index)]
+    if info.picture.deinterlace:
+        stream = _deinterlace(stream, info)
     stream = _upright_rgb(_fill_slots(stream, info, slot, count), info, size)
     output = stream.output("pipe:", format="rawvideo", fps_mode="passthrough", vframes=count)
     width, height = size
     filled, picture = 0, None
-    with closing(records(run(output.compile(["ffmpeg", "-v", "error"]), path), width * height * 3)) as frames:
+    with closing(records(run_ffmpeg(output, path), width * height * 3)) as frames:
         for frame in frames:
             if len(frame) == width * height * 3:
                 picture = np.frombuffer(frame, np.uint8).reshape(height, width, 3)

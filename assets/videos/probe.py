@@ -1,6 +1,5 @@
 """Decide whether a file is a usable video, and work out its clock and its upright size."""
 
-import math
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -9,12 +8,16 @@ from pydantic import BaseModel
 
 from showtell.assets.errors import BadFile, ShowtellError
 from showtell.assets.videos.packets import Track, read_packets
-from showtell.assets.videos.process import REMEDY, TRUNCATED
+from showtell.assets.videos.process import PLAYLIST, REMEDY, TRUNCATED
 
 MAX_SIDE = 8192
 MIN_SIDE = 8
 MAX_DURATION_S = 24 * 3600
-AUDIO_PADDING_S = 0.25  # encoders fill their last block, which should not make a video longer
+LARGE_FILE_BYTES = 16 * 2**20  # from here on, a look at the header alone is worth its extra launch
+
+# Audio encoders add a run-up and fill their last block. Neither should move the clock or lengthen the video.
+AUDIO_RUN_UP_S = 0.05
+AUDIO_PADDING_S = 0.25
 
 # In these ffmpeg closes breaks in the timestamps, and counts from the start of the stream that it reads.
 BROADCAST_FORMATS = {"mpeg", "mpegts", "ogg"}
@@ -44,6 +47,7 @@ class PictureStream(BaseModel, frozen=True):
     stored_width: int
     stored_height: int
     transfer: str | None  # ffmpeg's name for the transfer curve, which tells HDR
+    deinterlace: bool  # whether to look for interlaced pictures
     transpose: bool  # transpose, then flip: the eight ways to stand a picture upright
     flip_x: bool
     flip_y: bool
@@ -69,11 +73,7 @@ class VideoInfo(BaseModel, frozen=True):
 
 def probe(path: Path) -> VideoInfo:
     """Describe a video, or raise `BadFile` with the reason that it cannot be used."""
-    try:
-        if path.stat().st_size == 0:
-            raise BadFile(f"The file is empty. {REMEDY}")
-    except OSError as error:
-        raise ShowtellError(f"Cannot read {path}: {error.strerror}.") from error
+    _refuse_early(path)
     header, tracks = read_packets(path)
     container = header["format"]["format_name"]
     broadcast = container in BROADCAST_FORMATS
@@ -85,8 +85,10 @@ def probe(path: Path) -> VideoInfo:
     def start_of(stream: Stream) -> float:
         return float(stream.get("start_time", tracks[stream["index"]].first_s))
 
-    # The clock starts with the first picture or sound. Sound before zero is an encoder's run-up, never played.
-    zero_s = min(start_of(video), max(start_of(audio), 0) if audio else math.inf)
+    zero_s = start_of(video)
+    # The clock starts with the first picture or sound, and sound before the file's zero is never played.
+    if audio and max(start_of(audio), 0) < zero_s - AUDIO_RUN_UP_S:
+        zero_s = max(start_of(audio), 0)
     file_start_s = float(header["format"].get("start_time", 0))
 
     def shift_of(stream: Stream) -> float:
@@ -108,6 +110,9 @@ def probe(path: Path) -> VideoInfo:
             stored_width=video["width"],
             stored_height=video["height"],
             transfer=video.get("color_transfer"),
+            # A broadcast may turn interlaced later on, and states its pixel aspect. Where none is stated,
+            # deinterlacing would hide a change of shape.
+            deinterlace=video.get("field_order") != "progressive" or "sample_aspect_ratio" in video,
             transpose=transpose,
             flip_x=flip_x,
             flip_y=flip_y,
@@ -125,8 +130,31 @@ def probe(path: Path) -> VideoInfo:
             if stream.get("codec_name") in TEXT_SUBTITLES and tracks[stream["index"]].packets
         ),
     )
-    _check_limits(info)
+    _check_size(video["width"], video["height"])
+    _check_size(info.width, info.height)
+    _check_duration(info.duration_s)
     return info
+
+
+def _refuse_early(path: Path) -> None:
+    try:
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            opening = file.read(16)
+    except OSError as error:
+        raise ShowtellError(f"Cannot read {path}: {error.strerror}.") from error
+    if size == 0:
+        raise BadFile(f"The file is empty. {REMEDY}")
+    if b"#EXTM3U" in opening:  # ffmpeg 8 would go by the suffix, and call it a broken MP4
+        raise BadFile(PLAYLIST)
+    if size >= LARGE_FILE_BYTES:
+        header, _ = read_packets(path, header_only=True)
+        for stream in header["streams"]:
+            if stream.get("width") and not stream["disposition"]["attached_pic"]:
+                _check_size(stream["width"], stream["height"])
+        file_header = header["format"]
+        if file_header["format_name"].startswith(("mov", "matroska")):  # other formats only estimate it
+            _check_duration(float(file_header.get("duration", 0)) - float(file_header.get("start_time", 0)))
 
 
 def _choose_streams(streams: list[Stream], tracks: dict[int, Track]) -> tuple[Stream, Stream | None]:
@@ -164,23 +192,23 @@ def _check_complete(file: dict[str, Any], video: Stream, tracks: dict[int, Track
     else:
         return
     found_s = max(track.end_s for track in tracks.values())
+    pictures = tracks[video["index"]]
+    slack_s = 0.5 + (pictures.last_s - pictures.first_s) / pictures.packets  # the last may have no duration
     # A file that was written to a pipe has a huge placeholder for its length.
-    if found_s + min(1.0, 0.25 * promised_s) < promised_s <= MAX_DURATION_S:
+    if found_s + slack_s < promised_s <= MAX_DURATION_S:
         raise BadFile(f"{TRUNCATED}: it holds {found_s:.1f} s of {promised_s:.1f} s. {REMEDY}")
 
 
-def _check_limits(info: VideoInfo) -> None:
-    sides = (info.width, info.height, info.picture.stored_width, info.picture.stored_height)
-    if max(sides) > MAX_SIDE or min(sides) < MIN_SIDE:
-        raise BadFile(
-            f"The picture is {info.width}x{info.height}, and the limit is {MIN_SIDE} to {MAX_SIDE} pixels "
-            "a side. Scale it."
-        )
-    if info.duration_s > MAX_DURATION_S:
-        raise BadFile(
-            f"The video lasts {info.duration_s / 3600:.1f} hours, and the limit is {MAX_DURATION_S // 3600}. "
-            "Cut it into parts."
-        )
+def _check_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE or min(width, height) < MIN_SIDE:
+        limit = f"{MIN_SIDE} to {MAX_SIDE} pixels a side"
+        raise BadFile(f"The picture is {width}x{height}, and the limit is {limit}. Scale it.")
+
+
+def _check_duration(duration_s: float) -> None:
+    if duration_s > MAX_DURATION_S:
+        hours, limit = duration_s / 3600, MAX_DURATION_S // 3600
+        raise BadFile(f"The video lasts {hours:.1f} hours, and the limit is {limit}. Cut it into parts.")
 
 
 def _square_pixel_size(video: Stream) -> tuple[int, int]:

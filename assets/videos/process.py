@@ -8,7 +8,10 @@ import subprocess
 import time
 from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+
+import ffmpeg
+from ffmpeg.nodes import FilterableStream, OutputStream
 
 from showtell.assets.errors import BadFile, ShowtellError
 
@@ -18,6 +21,7 @@ LOG_BYTES = 8192  # a damaged file logs a line for every frame
 # ffmpeg picks a format by content. None of these refers to other files, as playlists and concat scripts do.
 FORMATS = "asf,avi,dv,flv,matroska,mov,mpeg,mpegts,mxf,ogg"
 INPUT_OPTIONS = {"format_whitelist": FORMATS, "protocol_whitelist": "file"}
+FILE = "<file>"  # stands for the file in a command: ffmpeg-python cannot hold a name that is not UTF-8
 
 MACHINE_FAULT = re.compile(
     r".*(no decoder found|Decoder \(codec .*\) not found|Unknown encoder|No such filter|Unrecognized option"
@@ -32,18 +36,27 @@ INTERRUPTED = (
 )  # ffmpeg catches these and exits with 255
 
 TRUNCATED = "The file is truncated"
+PLAYLIST = "This is a playlist, not a video. Download the video that it names."
 REMEDY = "Download or copy it again."
 REASONS = {
-    r"\[(hls|dash|concat|imf|sdp) @.*not on whitelist": "This is a playlist, not a video. Download its video.",
+    r"\[(hls|dash|concat|imf|sdp) @.*not on whitelist": PLAYLIST,
     r"not on whitelist": "This is not a video file: it holds only audio, a picture, text or a bare stream.",
     r"moov atom not found": f"{TRUNCATED} or is not a video: it has no MP4 index. {REMEDY}",
     r"partial file|File ended prematurely": f"{TRUNCATED}: it ends in the middle of its data. {REMEDY}",
+    # A hole, which ffmpeg would step over while the picture froze. A few bad pictures are let through.
+    r"first byte of an EBML number|(?s:\A(?>.*?Invalid NAL unit size){10})": (
+        f"The file is damaged or truncated: part of its data is missing. {REMEDY}"
+    ),
 }
 
 
-def file_url(path: Path) -> str:
-    """A name that ffmpeg cannot take for an option or a protocol."""
-    return f"file:{path.absolute()}"
+def ffmpeg_input(**options: Any) -> FilterableStream:
+    """The start of a command for `run_ffmpeg`."""
+    return ffmpeg.input(FILE, **INPUT_OPTIONS, **options)
+
+
+def run_ffmpeg(output: OutputStream, path: Path, extra_s: float = 0.0) -> Generator[bytes, None, None]:
+    return run(output.compile(["ffmpeg", "-v", "error"]), path, extra_s)
 
 
 def run(command: list[str], path: Path, extra_s: float = 0.0) -> Generator[bytes, None, None]:
@@ -51,6 +64,8 @@ def run(command: list[str], path: Path, extra_s: float = 0.0) -> Generator[bytes
 
     The process may stay silent for `STALL_S + extra_s` seconds, not counting the time that the caller takes.
     """
+    url = f"file:{path.absolute()}"  # which ffmpeg cannot take for an option or another protocol
+    command = [url if word == FILE else word for word in command]
     try:
         path.open("rb").close()
         process = subprocess.Popen(
@@ -70,7 +85,7 @@ def run(command: list[str], path: Path, extra_s: float = 0.0) -> Generator[bytes
         finally:
             process.kill()
     # The name goes first: it may hold any words, and a reason is shared by all copies of the file.
-    text = log.replace(os.fsencode(file_url(path)), b"the file").decode(errors="replace")
+    text = log.replace(os.fsencode(url), b"the file").decode(errors="replace")
     _raise_for(command[0], process.returncode, text)
 
 
@@ -110,7 +125,8 @@ def _read(stdout: IO[bytes], stderr: IO[bytes], log: bytearray, patience_s: floa
 
 
 def _raise_for(program: str, exit_code: int, log: str) -> None:
-    if exit_code in INTERRUPTED:
+    # ffmpeg 8 also exits with 255 when a parser returns -1, which it prints as "not permitted".
+    if exit_code in INTERRUPTED and "Operation not permitted" not in log:
         raise ShowtellError(f"{program} was interrupted.")
     if exit_code and (fault := MACHINE_FAULT.search(log)):
         raise ShowtellError(f"{program} cannot do its work on this machine: {_plain(fault[0])}")
