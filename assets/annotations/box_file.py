@@ -35,6 +35,8 @@ class BoxFile:
         x0, y0, x1, y1 = given = tuple(map(float, corners))
         if not all(map(math.isfinite, given)):
             raise ValueError(f"the box {given} is not all numbers")
+        if not label:
+            raise ValueError("the box has no label")
         if isinstance(contexts, str) or not all(isinstance(context, str) for context in contexts):
             raise ValueError(f"contexts must be a list of words, not {contexts!r}")
         width, height = size or (None, None)

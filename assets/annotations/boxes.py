@@ -17,15 +17,11 @@ __all__ = ["BoxFile", "BoxedFrame", "BoxedObject", "read_boxes"]
 def read_boxes(path: Path, nouns: Sequence[NounClass] = ()) -> BoxFile:
     """`nouns` name the classes of an EPIC-KITCHENS file; the other formats name their own."""
     text = read_document(path)
-    if text.lstrip().startswith("[") and path.suffix.lower() == ".json":
-        raise ShowtellError(f"{path}, line 1: this is a list, like COCO results, and not labelled boxes")
-    if not is_json(text):
+    if not is_json(path, text):
         return read_epic_boxes(path, text, nouns)
     document = parse_json(path, text)
     if "database" in document:
         return read_youcook2_boxes(path, document)
     if {"images", "annotations", "categories"} <= document.keys():
         return read_coco_boxes(path, document)
-    raise ShowtellError(
-        f"{path}: expected 'images', 'annotations' and 'categories' (COCO) or 'database' (YouCook2-BoundingBoxes)"
-    )
+    raise ShowtellError(f"{path}: expected COCO (images, annotations, categories) or YouCook2 (database)")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from showtell.assets.errors import ShowtellError
+from showtell.assets.errors import BadFile, ShowtellError
 from showtell.assets.text_files import read_text
 
 
@@ -28,6 +28,8 @@ def read_document(path: Path) -> str:
         raise ShowtellError(f"{path} is a workbook: save its sheet as CSV")
     try:
         text = read_text(path)
+    except BadFile as error:  # no video is at fault, so nothing may be set aside
+        raise ShowtellError(str(error)) from error
     except OSError as error:
         raise ShowtellError(f"{path}: {error.strerror}") from error
     if not text.strip():
@@ -35,13 +37,17 @@ def read_document(path: Path) -> str:
     return text
 
 
-def is_json(text: str) -> bool:
-    return text.lstrip().startswith("{")
+def is_json(path: Path, text: str) -> bool:
+    """The suffix counts too, so that a damaged JSON file is not reported as a table without a header."""
+    return text.lstrip().startswith("{") or path.suffix.lower() == ".json"
 
 
-def parse_json(path: Path, text: str) -> Any:
+def parse_json(path: Path, text: str) -> dict[str, Any]:
     try:
-        return json.loads(text)
+        document = json.loads(text)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise ShowtellError(f"{path}, {place}: not valid JSON ({error.msg})") from error
+    if not isinstance(document, dict):
+        raise ShowtellError(f"{path}, line 1: expected an object in braces. Is this a list of results?")
+    return document

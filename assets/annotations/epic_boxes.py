@@ -8,7 +8,7 @@ from typing import NamedTuple
 from showtell.assets.annotations.box_file import BoxedFrame, BoxedObject, BoxFile, Size
 from showtell.assets.annotations.documents import read_document, reading
 from showtell.assets.annotations.nouns import NounClass, spoken_order
-from showtell.assets.annotations.tables import list_cell, read_rows
+from showtell.assets.annotations.tables import list_cell, read_rows, whole_number
 
 VIDEO_INFO = "EPIC_video_info.csv"
 
@@ -26,7 +26,7 @@ def read_epic_boxes(path: Path, text: str, nouns: Sequence[NounClass]) -> BoxFil
     objects: dict[tuple[str, str, int], list[BoxedObject]] = defaultdict(list)
     for place, cells, _ in read_rows(path, text, required, {"participant_id": (), "contexts": ()}):
         with reading(path, place):
-            video, number = cells["video_id"], int(cells["frame"])
+            video, number = cells["video_id"], whole_number(cells, "frame")
             if not video or number < 1:
                 raise ValueError("expected a video_id, and a frame counted from 1")
             participant = cells.get("participant_id") or video.partition("_")[0]
@@ -50,7 +50,7 @@ def read_epic_boxes(path: Path, text: str, nouns: Sequence[NounClass]) -> BoxFil
 def _label(cells: dict[str, str], labels: dict[int, str]) -> str:
     if not labels:
         return spoken_order(cells["noun"])
-    if (noun_id := int(cells["noun_class"])) not in labels:
+    if (noun_id := whole_number(cells, "noun_class")) not in labels:
         raise ValueError(f"noun_class {noun_id} is not in the noun file")
     return labels[noun_id]
 

@@ -37,6 +37,8 @@ class MomentFile:
         given = tuple((float(start), float(end)) for start, end in spans)
         if not all(math.isfinite(time) for span in given for time in span):
             raise ValueError(f"the times {given} are not all numbers")
+        if duration_s is not None and not math.isfinite(duration_s):
+            raise ValueError(f"the duration is {duration_s}")
         if split and split.lower() not in SPLIT_NAMES:
             raise ValueError(f"the split {split!r} is not train, val or test")
         limit = math.inf if duration_s is None else duration_s

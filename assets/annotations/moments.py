@@ -7,7 +7,7 @@ from typing import Any
 
 from showtell.assets.annotations.documents import is_json, parse_json, read_document, reading
 from showtell.assets.annotations.moment_file import Moment, MomentFile, Split
-from showtell.assets.annotations.tables import read_rows
+from showtell.assets.annotations.tables import Row, read_rows
 from showtell.assets.annotations.times import parse_seconds
 from showtell.assets.errors import ShowtellError
 
@@ -20,6 +20,7 @@ _COLUMNS = {
     "end": ("end_time", "end_timestamp", "stop", "stop_time", "stop_timestamp", "to"),
     "sentence": ("narration", "query", "caption", "description", "text"),
 }
+_NO_TIME = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null")
 _CHARADES_LINE = re.compile(r"(\S+)\s+([-\d.]+)\s+([-\d.]+)\s*##(.*)")
 
 
@@ -28,9 +29,7 @@ def read_moments(path: Path) -> MomentFile:
     first_line = text.lstrip().partition("\n")[0]
     if _CHARADES_LINE.match(first_line):
         return _charades_sta(path, text)
-    if text.lstrip().startswith("[") and path.suffix.lower() == ".json":
-        raise ShowtellError(f"{path}, line 1: expected an object keyed by video, and found a list")
-    if not is_json(text):
+    if not is_json(path, text):
         return _table(path, text)
     if re.search(r'"vid"\s*:', first_line):
         return _qvhighlights(path, text)
@@ -39,18 +38,32 @@ def read_moments(path: Path) -> MomentFile:
 
 
 def _lines(text: str) -> list[tuple[str, str]]:
-    lines = re.split(r"\r\n?|\n", text)  # not splitlines, which also cuts at separators inside a sentence
+    lines = text.split("\n")  # not splitlines, which also cuts at separators inside a sentence
     return [(f"line {number}", line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
 
 
 def _table(path: Path, text: str) -> MomentFile:
+    rows = list(read_rows(path, text, _COLUMNS, {"split": ("subset",)}))
+    _refuse_retyped_times(path, rows)
     found = MomentFile()
-    for place, cells, separator in read_rows(path, text, _COLUMNS, {"split": ("subset",)}):
+    for place, cells, separator in rows:
         with reading(path, place):
             times = (cells["start"], cells["end"])
-            spans = [[parse_seconds(time, separator == ",") for time in times]] if all(times) else []
+            is_timed = not any(time.lower() in _NO_TIME for time in times)
+            spans = [[parse_seconds(time, separator == ",") for time in times]] if is_timed else []
             found.add(cells["video"], cells["sentence"], spans, split=cells.get("split", ""))
     return found
+
+
+def _refuse_retyped_times(path: Path, rows: list[Row]) -> None:
+    """A spreadsheet takes a typed 1:15 for an hour and a quarter, and may save it as 01:15:00."""
+    timed = [row for row in rows if row.cells["start"] and row.cells["end"]]
+    times = [row.cells[column] for row in timed for column in ("start", "end")]
+    if len(timed) >= 3 and all(re.fullmatch(r"\d+:\d\d:00", time) for time in times):
+        raise ShowtellError(
+            f"{path}, {timed[0].place}: every time ends in :00, like {times[1]}, as when a spreadsheet has "
+            "read mm:ss as hours and minutes. Write seconds, or mm:ss in cells formatted as text"
+        )
 
 
 def _charades_sta(path: Path, text: str) -> MomentFile:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from showtell.assets.annotations.documents import read_document, reading
-from showtell.assets.annotations.tables import list_cell, read_rows
+from showtell.assets.annotations.tables import list_cell, read_rows, whole_number
 
 
 class NounClass(NamedTuple):
@@ -18,7 +18,7 @@ def read_noun_classes(path: Path) -> list[NounClass]:
     classes: dict[int, NounClass] = {}
     for row in read_rows(path, read_document(path), required, {"nouns": ("instances",)}):
         with reading(path, row.place):
-            noun_id, label = int(row.cells["noun_id"]), spoken_order(row.cells["class_key"])
+            noun_id, label = whole_number(row.cells, "noun_id"), spoken_order(row.cells["class_key"])
             if not label or noun_id in classes:
                 raise ValueError(f"class {noun_id} " + ("is listed twice" if label else "has no name"))
             names = dict.fromkeys(map(spoken_order, list_cell(row.cells.get("nouns", ""))))

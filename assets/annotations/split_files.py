@@ -14,10 +14,11 @@ _NOT_LABELS = re.compile(
     r"|highlight test release|segments only|public test|test (s \d )?timestamps|charades v 1)\b"
 )
 _BOXES = re.compile(r"\b(bb|boxes|object labels|instances)\b")
+_COCO_CAPTIONS = re.compile(r"captions( (train|val) \d{4})?")  # published beside the boxes, and without times
 
 
 def split_files(location: Path, boxes: bool = False) -> list[tuple[Path, Split | None]]:
-    """Each file with its split, or None if its name gives none. `boxes` picks where a folder has both kinds."""
+    """Each file with the split that its name gives. `boxes` picks where a folder has moments and boxes."""
     if location.is_file():
         return [(location, _split(location))]
     if not location.is_dir():
@@ -30,6 +31,8 @@ def split_files(location: Path, boxes: bool = False) -> list[tuple[Path, Split |
         and not path.name.startswith((".", "~$"))
         and not _NOT_LABELS.search(_words(path))
     ]
+    if any(_BOXES.search(_words(path)) for path in files):
+        files = [path for path in files if not _COCO_CAPTIONS.fullmatch(_words(path))]
     files = [path for path in files if bool(_BOXES.search(_words(path))) == boxes] or files
     # Beside files that name a split, the rest are taken for notes.
     files = [path for path in files if _splits_named(path)] or files

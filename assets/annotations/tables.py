@@ -21,7 +21,7 @@ class Row(NamedTuple):
 
 
 def read_rows(path: Path, text: str, required: Columns, optional: Columns | None = None) -> Iterator[Row]:
-    lines = io.StringIO(text, newline=None).readlines()
+    lines = io.StringIO(text).readlines()
     start, separator, header = _find_header(path, lines, required)
     columns = _positions(header, {**required, **(optional or {})})
     # Strict, or a quote left open would swallow the rows below it.
@@ -42,6 +42,12 @@ def read_rows(path: Path, text: str, required: Columns, optional: Columns | None
         if any(cells) and cells != header:  # joined files repeat their header
             cells += [""] * len(header)
             yield Row(place, {name: cells[index] for name, index in columns.items()}, separator)
+
+
+def whole_number(cells: dict[str, str], column: str) -> int:
+    if not re.fullmatch(r"\d+(\.0)?", cells[column]):
+        raise ValueError(f"{column} is {cells[column]!r}, not a whole number")
+    return int(cells[column].removesuffix(".0"))
 
 
 def list_cell(cell: str) -> list[Any]:

@@ -17,8 +17,10 @@ class VideoNames:
         self._by_path: dict[str, set[str]] = defaultdict(set)
         self._by_ending: dict[str, set[str]] = defaultdict(set)
         self._by_id: dict[str, set[str]] = defaultdict(set)
+        self._folders: set[str] = set()
         for path in paths:
             whole = _plain(path)
+            self._folders.update(whole.split("/")[:-1])
             for name in (whole, _SUFFIX.sub("", whole)):
                 self._by_path[name].add(path)
                 for ending in _endings(name):
@@ -31,8 +33,9 @@ class VideoNames:
         readings = []
         for form in (whole, _SUFFIX.sub("", whole)):  # the second finds a video that was converted since
             readings += [self._by_path.get(form), self._by_ending.get(form)]
-            # A longer path than the library's, but never one through another folder of the library.
-            readings += [self._by_path.get(ending) for ending in _endings(form)]
+            for ending in _endings(form):  # a path from above the library, not from another of its folders
+                if form.removesuffix(f"/{ending}").rpartition("/")[2] not in self._folders:
+                    readings.append(self._by_path.get(ending))
         if "/" not in whole:
             readings.append(self._by_id.get(_video_id(whole)))
         paths = sorted(next(filter(None, readings), ()))

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from showtell.assets.narration_matches import word_lists as lists
 from showtell.assets.narration_matches.matcher import Mention
-from showtell.assets.narration_matches.tagger import Kind, Token, after, before, tag
+from showtell.assets.narration_matches.tagger import EDGE, Kind, Token, after, before, tag
 
 REACH = 6  # words on each side: "[put] the mushrooms in the hot pan"
 MAX_CONTEXTS = 4
-_CLAUSE_OPENERS = (lists.CONJUNCTIONS - {"and", "or"}) | {"which", "i", "we", "you", "i'm", "we're", "let's"}
+_CLAUSE_OPENERS = (lists.CONJUNCTIONS - {"and", "or"}) | lists.SUBJECTS | {"which", "i'm", "we're", "you're"}
 
 
 class Context(NamedTuple):
@@ -28,7 +28,7 @@ def contexts_of(words: Sequence[str], mention: Mention) -> list[Context]:
         token = tokens[index]
         if token.kind == "number" or token.kind == "function" or token.lemma in seen or _is_vague(token):
             continue
-        if token.kind == "adjective" and _described_noun(tokens, index) not in (None, mention.first):
+        if token.kind == "adjective" and _describes_another(tokens, index, mention):
             continue  # in "the sliced tomato on a plate", the plate is not sliced
         seen.add(token.lemma)
         contexts.append(Context(token.lemma, token.kind))
@@ -44,6 +44,7 @@ def spoken_nouns(words: Sequence[str]) -> list[str]:
         and not _is_vague(token)
         and len(token.lemma) > 2
         and token.lemma not in lists.USUALLY_VERBS
+        and (token.lemma not in lists.USUALLY_ADJECTIVES or token.lemma == "orange")
         and not token.lemma.endswith(("ness", "ity", "ence", "ance", "ation"))
     ]
 
@@ -68,7 +69,7 @@ def _leftwards(tokens: Sequence[Token], first: int) -> Iterator[int]:
     """Back to the verb that governs the mention, with that verb's adverb."""
     for index in range(first - 1, max(first - 1 - REACH, -1), -1):
         token = tokens[index]
-        if token.word.text in _CLAUSE_OPENERS or (token.word.ends_phrase and token.kind != "adjective"):
+        if token.word.text in _CLAUSE_OPENERS or token.word.ends_phrase:
             return
         yield index
         if token.kind == "verb":
@@ -81,7 +82,8 @@ def _rightwards(tokens: Sequence[Token], last: int) -> Iterator[int]:
     """On to the next clause, unless that one acts on the mention too: "take the onion and peel it"."""
     for index in range(last + 1, min(last + 1 + REACH, len(tokens))):
         token = tokens[index]
-        if tokens[index - 1].word.ends_phrase or token.word.text in _CLAUSE_OPENERS:
+        is_aside = token.kind == "adjective" and after(tokens, index) is EDGE  # "two shallots, peeled, diced"
+        if (tokens[index - 1].word.ends_phrase and not is_aside) or token.word.text in _CLAUSE_OPENERS:
             return
         if token.kind == "verb":
             has_other_object = after(tokens, index).word.text in lists.DETERMINERS
@@ -91,8 +93,16 @@ def _rightwards(tokens: Sequence[Token], last: int) -> Iterator[int]:
         yield index
 
 
-def _described_noun(tokens: Sequence[Token], index: int) -> int | None:
-    """Where the noun after this adjective is, or None in "the onion is soft"."""
-    while after(tokens, index).kind == "adjective":
-        index += 1
-    return index + 1 if after(tokens, index).kind == "noun" else None
+def _describes_another(tokens: Sequence[Token], index: int, mention: Mention) -> bool:
+    """Whether this adjective leads up to a noun phrase that the mention is no part of."""
+    end = index
+    while after(tokens, end).kind == "adjective" or after(tokens, end).word.text == "and":
+        end += 1
+    while after(tokens, end).kind == "noun":
+        end += 1
+    if index < mention.first <= end + 1 and not tokens[mention.first - 1].word.ends_phrase:
+        return False
+    is_trailing = (
+        index > mention.last and after(tokens, index).word.text == "and"
+    )  # "onion sliced and garlic"
+    return tokens[end].kind == "noun" and not is_trailing

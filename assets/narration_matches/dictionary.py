@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import lemminflect
 
+from showtell.assets.narration_matches.word_lists import UNLISTED_NOUNS, USUALLY_VERBS
+
 
 class Word(NamedTuple):
     text: str  # lower case, without punctuation, accents or a possessive 's
@@ -29,10 +31,22 @@ def look_up(written: str) -> Word:
     text = _plain(written)
     ends_phrase = re.search(r"[,.;:!?…—)]\W*$", written) is not None
     lemmas = lemminflect.getAllLemmas(text) or _guess(text)
-    verbs = lemmas.get("VERB", ())
-    # A lemma that is also the word's verb is the less likely noun: "leaves" are a leaf before they are a leave.
-    nouns = sorted(lemmas.get("NOUN", ()), key=lambda noun: noun in verbs and text.endswith("ves"))
+    verbs = (text,) if text in USUALLY_VERBS else lemmas.get("VERB", ())  # the dictionary lacks "saute"
+    nouns = lemmas.get("NOUN") or _unlisted_noun(text)
+    # The dictionary's order is alphabetical, and would make a "colon" of "cola" and a "leave" of "leaves".
+    nouns = sorted(nouns, key=lambda noun: noun in verbs if text.endswith("ves") else _is_far(noun, text))
     return Word(text, tuple(nouns), next(iter(verbs), None), "ADJ" in lemmas, "ADV" in lemmas, ends_phrase)
+
+
+def _unlisted_noun(text: str) -> tuple[str, ...]:
+    """The dictionary knows "pan" only as a verb, and has no plural for "oil"."""
+    singular = text.removesuffix("s")
+    is_noun = singular in UNLISTED_NOUNS or singular in lemminflect.getAllLemmas(singular).get("NOUN", ())
+    return (singular,) if is_noun else ()
+
+
+def _is_far(noun: str, text: str) -> bool:
+    return not text.endswith("s") and noun != text
 
 
 def _plain(written: str) -> str:
@@ -43,7 +57,7 @@ def _plain(written: str) -> str:
 
 def _guess(text: str) -> dict[str, tuple[str, ...]]:
     """Words outside the dictionary are mostly names of foods and tools."""
-    if not text.replace("-", "").isalpha():
+    if len(text) < 2 or not text.replace("-", "").isalpha():
         return {}
     if text.endswith(("ed", "ing")) and not text.endswith("eed"):
         return lemminflect.getAllLemmasOOV(text, "VERB")

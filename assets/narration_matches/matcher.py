@@ -77,7 +77,7 @@ def _means_object(tokens: Sequence[Token], mention: Mention) -> bool:
         return False
     if mention.first < mention.last:
         return True
-    # The dictionary lacks some nouns ("remote", "top"); that the detector has the class is evidence enough.
+    # The dictionary has some nouns as adjectives only; that the detector has the class is evidence enough.
     is_unlisted_noun = head.kind == "adjective" and not head.word.nouns and following.kind != "noun"
     if not (head.kind == "noun" or (is_unlisted_noun and previous.word.text in lists.DETERMINERS)):
         return False
@@ -94,11 +94,15 @@ def _is_measure(tokens: Sequence[Token], index: int) -> bool:
     while before(tokens, start).kind == "adjective":  # "two heaped cups"
         start -= 1
     previous, following = before(tokens, start), after(tokens, index)
+    is_definite = previous.word.text in ("the", "this", "that", "my", "your")
     if following.word.text == "of":
         is_drink = after(tokens, index + 1).lemma in ("tea", "coffee") and noun == "cup"
-        return not (is_drink or previous.word.text in ("the", "this", "that", "my", "your"))
-    is_counted = previous.kind == "number" or previous.word.text in ("a", "per")
-    if is_counted and following.kind in ("noun", "adjective"):  # "1 cup flour"
+        return not (is_drink or is_definite)
+    substance = after(tokens, index + 1) if following.kind == "adjective" else following
+    if substance.kind == "noun" and not is_definite:  # "1 cup brown sugar"
+        return True
+    next_three = [token.word.text for token in tokens[index + 1 : index + 4]]
+    if next_three[1:] in (["a", "half"], ["a", "quarter"]):  # "a cup and a half"
         return True
     if noun == "spoon" or following.word.text in ("on", "are"):  # "two cups on the table"
         return False

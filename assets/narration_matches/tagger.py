@@ -71,7 +71,8 @@ def _choose(word: Word, earlier: Token, previous: Token, following: Word) -> Tok
         is_head = not _may_be_noun(following) or not lists.PARTS.isdisjoint(following.nouns)
         is_noun = word.nouns and is_head and (_opens_noun_phrase(previous) or _may_be_noun(following))
         return Token(word, "noun" if is_noun else "adjective")
-    if word.nouns:
+    looks_adjectival = word.is_adjective and text.endswith(("y", "ic", "al", "ant", "ian"))
+    if word.nouns and not (looks_adjectival and _may_be_noun(following)):  # "heavy cream"
         return Token(word, "noun")
     if word.is_adjective and not text.endswith("ly"):
         return Token(word, "adjective")

@@ -27,6 +27,7 @@ SAME_THING = (
     ("motorcycle", "motorbike"),
     ("omelette", "omelet"),
     ("pan", "skillet"),
+    ("person", "people"),
     ("potted plant", "houseplant"),
     ("refrigerator", "fridge"),
     ("remote", "remote control"),
@@ -75,15 +76,18 @@ def _spoken(label: str) -> str:
 def _is_safe(synonym: str, label: str, classes: set[str]) -> bool:
     """EPIC's synonyms are whatever its parser took for a noun, slips and all. Keep those with one meaning."""
     *modifiers, head = (look_up(word) for word in synonym.split())
-    shares_head = head.text == label.split()[-1]
+    *label_modifiers, label_head = label.split()
+    if label_modifiers and head.text == label_head:
+        # Any "board" or "peeler" will do for a chopping board or a potato peeler, which are named for
+        # their use. Not any "powder" is coconut powder.
+        is_tool = label_modifiers[-1].endswith("ing") or label_head.endswith(("er", "or"))
+        return is_tool and label_head not in lists.PRODUCTS
     if not modifiers:
         # A word that is also a verb or an adjective ("sun", "hot", "block") has too many other uses.
         only_noun = bool(head.nouns) and not (head.verb or head.is_adjective)
-        return (shares_head or only_noun) and len(head.text) > 2 and head.text not in lists.ABSTRACT_NOUNS
-    if not shares_head and head.text in classes:
+        return only_noun and len(head.text) > 2 and head.text not in lists.ABSTRACT_NOUNS
+    if head.text != label_head and head.text in classes:
         return False  # "cereal bowl" is listed under cereal, and is a bowl
-    if shares_head and " " in label:
-        return True
     # "Empty glass" and "chopped tomato" match by their head, which leaves the state to be a context.
     no_nouns = lists.FUNCTION_WORDS | lists.NUMBERS | lists.USUALLY_ADJECTIVES | lists.USUALLY_VERBS
     return all(word.nouns and not word.is_participle and word.text not in no_nouns for word in modifiers)
