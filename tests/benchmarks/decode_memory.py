@@ -47,18 +47,24 @@ def measure(reader, path):
     print(f"{items:6} items, Python {peak_mib('self'):.0f} MiB, ffmpeg {max(peaks.values()):.0f} MiB")
 
 
+def compare(folder, fps, audio_rate, readers):
+    options = ("-ar", audio_rate)
+    minute = write_video(folder / "minute.mp4", 60, fps=fps, size=(64, 48), audio_s=60, options=options)
+    for minutes in (18, 180):
+        path = folder / f"{minutes}.mp4"
+        run_ffmpeg("-stream_loop", minutes - 1, "-i", minute, "-c", "copy", path)
+        path.with_suffix(".json").write_text(probe(path).model_dump_json())
+        for reader in readers:
+            print(f"{fps:2} fps, {minutes:3} minutes, {reader:6}", end=" ", flush=True)
+            subprocess.run([sys.executable, "-m", __spec__.name, reader, path], check=True)
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        minute = write_video(
-            Path(folder) / "minute.mp4", 60, fps=2, size=(64, 48), audio_s=60, options=("-ar", 8000)
-        )
-        for minutes in (18, 180):
-            path = Path(folder) / f"{minutes}.mp4"
-            run_ffmpeg("-stream_loop", minutes - 1, "-i", minute, "-c", "copy", path)
-            path.with_suffix(".json").write_text(probe(path).model_dump_json())
-            for reader in READERS:
-                print(f"{minutes:3} minutes, {reader:6}", end=" ", flush=True)
-                subprocess.run([sys.executable, "-m", __spec__.name, reader, path], check=True)
+        compare(Path(folder), 2, 8000, READERS)
+        compare(
+            Path(folder), 30, 48000, ["frames"]
+        )  # ffmpeg holds an MP4's index, which grows with its packets
 
 
 if __name__ == "__main__":
