@@ -1,5 +1,7 @@
 """What every subtitle format is read into, and how it becomes timed words."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 
@@ -29,9 +31,21 @@ def checked_cue(text: str, start_s: float, end_s: float, place: str) -> Cue:
     return Cue(text, start_s, end_s)
 
 
+@contextmanager
+def reading_entry(place: str) -> Iterator[None]:
+    """Blames a missing or mistyped field of a JSON entry on the file."""
+    try:
+        yield
+    except KeyError as error:
+        raise BadFile(f"{place}: the field {error} is missing") from error
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise BadFile(f"{place}: a field holds the wrong kind of value ({error})") from error
+
+
 def one_at_a_time(cues: list[Cue]) -> list[Cue]:
     """Orders cues and ends each where the next starts, so that their words do not interleave."""
-    cues = _join_redrawn(sorted(cues, key=lambda cue: cue.start_s))
+    spoken = [cue for cue in cues if speech_only([cue.text])[0]]  # "[Music]" cuts nobody short
+    cues = _join_redrawn(sorted(spoken, key=lambda cue: cue.start_s))
     joined = []
     for _, group in groupby(cues, key=lambda cue: cue.start_s):
         together = list(group)

@@ -14,7 +14,7 @@ from showtell.assets.narration.srt_vtt import clock_seconds
 from showtell.assets.narration.transcript import Word
 
 COLUMNS = ("start", "end", "text")
-_TIME = re.compile(r"(\d+:){0,2}\d+([.,]\d+)?(e-\d+)?")
+_TIME = re.compile(r"([0-9]+:){0,2}[0-9]+([.,][0-9]+)?([eE][-+]?\d+)?")
 
 
 class CaptionFile:
@@ -56,9 +56,9 @@ def parse_entry(entry: Any) -> list[Word]:
 
 def parse_csv(text: str) -> list[Word]:
     """Columns are found by name, under any title rows, with the separators that spreadsheets use."""
-    lines = io.StringIO(text).readlines()
     if not text.strip():
         return []
+    lines = io.StringIO(text).readlines()
     header_line, separator, header = _find_header(lines)
     columns = [header.index(name) for name in COLUMNS]
     reader = csv.reader(lines[header_line:], delimiter=separator, skipinitialspace=True, strict=True)

@@ -12,7 +12,10 @@ _TAG = re.compile(
     r"|\{(?:\\|[A-Za-z]:)[^{}]*\}"  # ASS and MicroDVD overrides, which turn up in SRT
 )
 _BREAK = re.compile(r"<br */?>|\\N", re.IGNORECASE)
-_INVISIBLE = re.compile("[\0\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff\xad]")
+_ENTITY = re.compile(r"&(?:amp;)?(#?\w{1,32};)")  # some downloaders escape twice: "&amp;#39;"
+_INVISIBLE = re.compile(
+    r"[\0-\x08\x0e-\x1b\ud800-\udfff\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff\xad]"
+)
 _SOUND_WORDS = "music|laugh|applau|chuckl|sigh|cough|inaudible|sizzl"
 _NOT_SPEECH = re.compile(
     "|".join(
@@ -20,7 +23,7 @@ _NOT_SPEECH = re.compile(
             r"\[[^\[\]]*\]",
             r"[♪♫][^♪♫]*[♪♫]|[♪♫].*",  # lyrics
             # Round brackets and stars also hold speech: "add the stock (about a cup) and stir".
-            r"^[-–—>\s\0]{0,8}(?:\([^()]*\)|\*[^*]*\*(?=[\s\0]*$))",
+            r"^[-–—> \0]{0,8}(?:\([^()]*\)|\*[^*]*\*)(?=[ \0]*(?:$|[A-Z:(]))",
             rf"[(*](?=[^()*]{{0,30}}(?i:{_SOUND_WORDS}))[^()*]*[)*]",
             r"\([A-Z][A-Z \0]+\)",
         ]
@@ -42,8 +45,7 @@ def strip_tags(text: str) -> str:
 
 def speech_only(parts: list[str]) -> list[list[str]]:
     """The spoken tokens in each timed part of one caption."""
-    # Some downloaders escape twice, as in "&amp;#39;".
-    plain = (html.unescape(html.unescape(strip_tags(part))) for part in parts)
+    plain = (_ENTITY.sub(lambda found: html.unescape("&" + found[1]), strip_tags(part)) for part in parts)
     text = unicodedata.normalize("NFC", _JOINT.join(_INVISIBLE.sub("", part) for part in plain))
     for pattern in (_NOT_SPEECH, _SPEAKER):
         text = pattern.sub(lambda found: " " + _JOINT * found[0].count(_JOINT), text)

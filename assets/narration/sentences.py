@@ -5,6 +5,7 @@ import re
 from showtell.assets.narration.transcript import Sentence, Word
 
 PAUSE_S = 1.5  # always ends a sentence
+SHORT_PAUSE_S = 0.7  # ends one where no punctuation does
 MAX_WORDS = 25
 MAX_PUNCTUATED_WORDS = 45  # a writer's own sentence is left whole for longer
 MAX_SPAN_S = 20.0
@@ -26,7 +27,7 @@ def split_sentences(words: list[Word]) -> list[Sentence]:
     first = 0
     for i, word in enumerate(words, 1):
         if i == len(words) or _ends_sentence(word, words[i]):
-            sentences += _cut_run(words[first:i])
+            sentences += _split_run(words[first:i])
             first = i
     return sentences
 
@@ -41,10 +42,20 @@ def _ends_sentence(word: Word, following: Word) -> bool:
     return bool(_STOP.search(word.text))
 
 
-def _cut_run(run: list[Word]) -> list[Sentence]:
+def _split_run(run: list[Word]) -> list[Sentence]:
+    if _STOP.search(run[-1].text) and len(run) <= MAX_PUNCTUATED_WORDS:
+        return _shorten(run, MAX_PUNCTUATED_WORDS)
+    sentences, first = [], 0
+    for i in range(MIN_WORDS, len(run) - MIN_WORDS + 1):
+        pauses = run[i].start_s - run[i - 1].end_s >= SHORT_PAUSE_S
+        if pauses and i - first >= MIN_WORDS and run[i - 1].text.lower() not in _DANGLING:
+            sentences += _shorten(run[first:i], MAX_WORDS)
+            first = i
+    return sentences + _shorten(run[first:], MAX_WORDS)
+
+
+def _shorten(run: list[Word], limit: int) -> list[Sentence]:
     """Takes sentences off the front of an overlong run, each ending at the likeliest break in reach."""
-    punctuated = _STOP.search(run[-1].text) and len(run) <= MAX_PUNCTUATED_WORDS
-    limit = MAX_PUNCTUATED_WORDS if punctuated else MAX_WORDS
     sentences, first = [], 0
     while first < len(run):
         reach = first + 1

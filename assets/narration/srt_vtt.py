@@ -13,10 +13,10 @@ from showtell.assets.narration.rolling import unroll
 from showtell.assets.narration.transcript import Word
 
 _TIME = r"(?:\d{1,4}:)?[0-5]?\d:[0-5]?\d(?:[.,]\d{1,9})?"
-TIMING = re.compile(rf"\s*({_TIME})\s*-->\s*({_TIME})(?:\s.*)?")
+_TIMING = re.compile(rf"\s*({_TIME})\s*-->\s*({_TIME})(?:\s.*)?")
 # A line that was meant to be a timing: an arrow beside a time, two times, or the stump of a cut file.
 _MEANT_AS_TIMING = re.compile(
-    r"\s*(?:-?\d+:\d[\w:.,]*\s*(?:[-–—= ]{1,4}>|→)|\S*\s*-->\s*\d+:\d"
+    r"\s*+(?:-?\d+:\d[\w:.,]*\s*(?:[-–—= ]{1,4}>|→)|\S*\s*-->\s*\d+:\d"
     r"|\d+:\d+:\d+[.,]\d+\W+\d+:\d+:\d|\d\d:\d\d:\d\d[.,][\d -]*$)"
 )
 _WORD_TIME = re.compile(rf"<({_TIME})>")
@@ -43,7 +43,7 @@ def _cues(text: str) -> list[Cue]:
     in_aside = False  # a header, comment or style, which lasts until an empty line
     for i, line in enumerate(lines):
         starts_block = i == 0 or not lines[i - 1]
-        if timing := TIMING.fullmatch(line):
+        if timing := _TIMING.fullmatch(line):
             start_s, end_s = map(clock_seconds, timing.groups())
             found.append((checked_cue("", start_s, end_s, f"line {i + 1}"), []))
             in_aside = False
@@ -56,28 +56,24 @@ def _cues(text: str) -> list[Cue]:
             )
         elif _names_next_cue(lines, i, is_vtt):
             continue
+        elif not is_vtt and starts_block and line.strip().isdecimal() and (not found or any(found[-1][1])):
+            if not any(_MEANT_AS_TIMING.match(later) for later in lines[i + 1 : i + 3]):
+                raise BadFile(f"line {i + 1}: cue {line.strip()[:20]} has no times after its number")
         elif found:
             in_aside = False
-            if line.strip().isdecimal() and starts_block and not is_vtt and any(found[-1][1]):
-                if not _timing_follows(lines, i):
-                    raise BadFile(f"line {i + 1}: cue {line.strip()[:20]} has no times after its number")
-                continue
             found[-1][1].append(line)
     if not found and not is_vtt and text.strip():
         raise BadFile("line 1: not subtitles: no line has times like 00:01:02,500 --> 00:01:04,000")
     return [replace(cue, text="\n".join(body).strip()) for cue, body in found]
 
 
-def _timing_follows(lines: list[str], i: int) -> bool:
-    return any(_MEANT_AS_TIMING.match(line) for line in lines[i + 1 : i + 3])
-
-
 def _names_next_cue(lines: list[str], i: int, is_vtt: bool) -> bool:
-    if i + 1 == len(lines) or not TIMING.fullmatch(lines[i + 1]):
+    """Whether the line is a cue's number or identifier, not the last words of the cue before."""
+    if i + 1 == len(lines) or not _TIMING.fullmatch(lines[i + 1]):
         return False
-    if is_vtt:
-        return not lines[i - 1].strip() and not TIMING.fullmatch(lines[i - 2])
-    return lines[i].strip("\ufeff \t").isdecimal() and not TIMING.fullmatch(lines[i - 1])
+    if is_vtt:  # YouTube begins a cue's text with a line of one space
+        return not lines[i - 1] or (lines[i - 1].isspace() and not _TIMING.fullmatch(lines[i - 2]))
+    return lines[i].strip().isdecimal() and not _TIMING.fullmatch(lines[i - 1])
 
 
 def _timed_parts(cue: Cue) -> list[Cue]:

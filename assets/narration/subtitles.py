@@ -47,23 +47,20 @@ def parse_subtitles(text: str) -> list[Word]:
 
 def _parse_json(text: str) -> list[Word]:
     try:
-        match json.loads(text):
-            case {"events": list(events)}:
-                return parse_json3(events)
-            case {"segments": list(segments)} | list(segments):
-                return parse_whisper(segments)
-            case {"transcription": list(entries)}:
-                return parse_whisper_cpp(entries)
-            case {"start": _, "text": _} as entry:
-                return parse_entry(entry)
-            case dict(videos) if len(videos) == 1 and isinstance(entry := next(iter(videos.values())), dict):
-                return parse_entry(entry)
-    except json.JSONDecodeError as error:
-        raise BadFile(f"line {error.lineno}: not valid JSON at column {error.colno}: {error.msg}") from error
-    except KeyError as error:
-        raise BadFile(f"an entry of the transcript has no {error}") from error
-    except (TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
-        raise BadFile(f"an entry of the transcript holds the wrong kind of value: {error}") from error
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:  # the message has the line and column
+        raise BadFile(f"not valid JSON: {error}") from error
+    match document:
+        case {"events": list(events)}:
+            return parse_json3(events)
+        case {"segments": list(segments)} | list(segments):
+            return parse_whisper(segments)
+        case {"transcription": list(entries)}:
+            return parse_whisper_cpp(entries)
+        case {"start": _, "text": _}:
+            return parse_entry(document)
+        case dict() if len(document) == 1 and isinstance(entry := next(iter(document.values())), dict):
+            return parse_entry(entry)
     raise BadFile(
         "this JSON is not a timed transcript from Whisper, YouTube (json3) or HowTo100M; "
         "if it is something else, give it a name that differs from the video's"

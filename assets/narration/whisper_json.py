@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from showtell.assets.narration.cues import Cue, checked_cue, spoken_words
+from showtell.assets.narration.cues import Cue, checked_cue, reading_entry, spoken_words
 from showtell.assets.narration.transcript import Word
 
 Segment = dict[str, Any]
@@ -21,29 +21,31 @@ _SIGN_OFF = re.compile(
 
 def parse_whisper(segments: list[Segment]) -> list[Word]:
     # `seek` names the 30-second window, whose scores all its segments share.
-    repeats = Counter((segment.get("seek"), segment["text"]) for segment in segments)
+    repeats: Counter[tuple[object, str]] = Counter()
+    for number, segment in enumerate(segments, 1):
+        with reading_entry(f"segment {number}"):
+            repeats[segment.get("seek"), segment["text"]] += 1
     captions, invented = [], []
     for number, segment in enumerate(segments, 1):
-        if _is_invented(segment, repeats[segment.get("seek"), segment["text"]]):
-            invented.append(segment["text"])
-        else:
-            captions.append(_timed_parts(segment, f"segment {number}"))
+        with reading_entry(f"segment {number}"):
+            if _is_invented(segment, repeats[segment.get("seek"), segment["text"]]):
+                invented.append(segment["text"])
+            else:
+                captions.append(_timed_parts(segment, f"segment {number}"))
     if invented:
         log.warning("Left out %d segments that Whisper made up, such as %r", len(invented), invented[0][:60])
     return spoken_words(captions)
 
 
 def parse_whisper_cpp(entries: list[dict[str, Any]]) -> list[Word]:
-    return parse_whisper(
-        [
-            {
-                "text": entry["text"],
-                "start": entry["offsets"]["from"] / 1000,
-                "end": entry["offsets"]["to"] / 1000,
-            }
-            for entry in entries
-        ]
-    )
+    segments = []
+    for number, entry in enumerate(entries, 1):
+        with reading_entry(f"segment {number}"):
+            times_ms = entry["offsets"]
+            segments.append(
+                {"text": entry["text"], "start": times_ms["from"] / 1000, "end": times_ms["to"] / 1000}
+            )
+    return parse_whisper(segments)
 
 
 def _is_invented(segment: Segment, repeats: int) -> bool:
@@ -68,7 +70,7 @@ def _timed_parts(segment: Segment, place: str) -> list[Cue]:
     spaced = any(word.get("word", "").startswith(" ") for word in words)
     parts: list[Cue] = []
     for word in words:
-        text = word["word"] if "word" in word else word["text"]
+        text = (word["word"] if "word" in word else word["text"]).rstrip()
         if word.get("start") is None:  # WhisperX cannot align numerals
             start_s = end_s = parts[-1].end_s if parts else whole.start_s
         else:
