@@ -45,14 +45,13 @@ class Confidence(LogitsProcessor):
 
 class Transcriber:
     def __init__(self, model: str, revision: str | None, language: str, compute: Compute) -> None:
-        self._compute = compute
         self._detector = SileroVoiceActivityDetector()
         self._whisper = pipeline(
             "automatic-speech-recognition",
             model,
             revision=revision,
             device=compute.device,
-            dtype=torch.float32,
+            dtype=getattr(torch, compute.precision),  # not autocast, which breaks the spectrogram
         )
         # Greedy, so that the same audio always gives the same words.
         self._options: dict[str, object] = {"num_beams": 1, "do_sample": False}
@@ -82,8 +81,7 @@ class Transcriber:
         audio = np.concatenate([frame.samples for frame in window])
         confidence = Confidence()
         options = self._options | {"logits_processor": LogitsProcessorList([confidence])}
-        with self._compute.autocast():
-            result: Any = self._whisper(audio, return_timestamps="word", generate_kwargs=options)
+        result: Any = self._whisper(audio, return_timestamps="word", generate_kwargs=options)
         voice_s = FRAME_S * sum(frame.voice >= VOICE_THRESHOLD for frame in window)
         if is_guess(result["text"], float(np.mean(confidence.log_probabilities)), voice_s):
             return []

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from showtell.models import speech
-from showtell.models.devices import Compute
+from showtell.models.devices import Compute, choose_compute
 from showtell.models.speech import FRAME_S, SAMPLE_RATE, Frame
 
 
@@ -101,3 +101,10 @@ def test_real_speech_keeps_its_time_across_a_long_break(transcriber, test_data):
 
 def test_a_video_without_narration_gets_none(transcriber, test_data):
     assert transcriber.transcribe([sound_of(test_data / "kitchen/flipping_a_pancake.mkv", 11)]) == []
+
+
+@pytest.mark.skipif(choose_compute("cpu", "auto").precision != "bfloat16", reason="slow where emulated")
+def test_bfloat16(transcriber, test_data):  # the fixture skips this where the model cannot be had
+    half = speech.Transcriber("openai/whisper-tiny", None, "en", Compute("cpu", "bfloat16"))
+    words = half.transcribe([sound_of(test_data / "kitchen/ONhUIKHX_4.4.mp4", 2)])
+    assert [start_s for word, start_s, _ in words if word == "sausage"] == [pytest.approx(0.9, abs=0.3)]
