@@ -10,3 +10,5 @@ dependencies:
   - torchvision=0.25
   - detectron2=0.6
   - ffmpeg=8.*=gpl*
+  # PyPI's wheel would load the system's libstdc++, which can be too old for the packages above.
+  - pyarrow

@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Self
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval, fuse_linear_bn_eval
 
+from showtell.models.checkpoints import unpack
+from showtell.models.devices import Compute
 from showtell.models.options import C3DShape
 
 # Each convolution's channels, as a multiple of the first's, and the max pool after it, if any.
@@ -44,6 +48,13 @@ class C3D(nn.Module):
         self.register_buffer("mean", torch.tensor(SPORTS1M_MEAN))
         self.convs.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
+    @classmethod
+    def load(cls, checkpoint: bytes) -> Self:
+        weights, card = unpack(checkpoint)
+        model = cls(C3DShape(**card["shape"]))
+        model.load_state_dict(weights)
+        return model.eval()
+
     def forward(self, clips: Tensor) -> Tensor:
         """uint8 RGB clips [batch, 16, side, side, 3] to fc6 after its ReLU [batch, width]."""
         x = (clips - self.mean).permute(0, 4, 1, 2, 3)
@@ -53,6 +64,11 @@ class C3D(nn.Module):
                 x = functional.max_pool3d(x, pool, padding=(0, 1, 1) if name == "conv5b" else 0)
             x = x.relu()  # after the pool: the same result on an eighth of the values
         return self.norms["fc6"](self.fc6(x.flatten(1))).relu()
+
+    @torch.inference_mode()
+    def features(self, clips: np.ndarray, compute: Compute) -> np.ndarray:
+        with compute.autocast():
+            return self(torch.from_numpy(clips).to(compute.device)).float().cpu().numpy()
 
     def fold_norms(self) -> None:
         for name in LAYERS:

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ class ImageEncoder:
         self.model = getattr(model, "vision_model", model).eval().to(compute.device)  # CLIP has two towers
 
     @torch.inference_mode()
-    def encode(self, pictures: Sequence[Image.Image]) -> np.ndarray:
+    def encode(self, pictures: Iterable[Image.Image]) -> np.ndarray:
         # Squeezed to a square and not cropped, which would lose half of a phone's picture.
         squares = [picture.resize((self.side, self.side), Image.Resampling.BICUBIC) for picture in pictures]
         inputs = self.processor(squares, do_resize=False, do_center_crop=False, return_tensors="pt")

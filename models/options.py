@@ -25,6 +25,7 @@ class Pretrained(Options):
 
     name: str
     revision: str | None = None
+    identity: str = ""  # the commit, or a hash of the local files
 
 
 class Schedule(Options):

@@ -1,6 +1,7 @@
 """What the training loop needs to train COBE."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -12,16 +13,21 @@ from showtell.models.cobe.metrics import Frame, Thing, Tuples, mean_of, score_tu
 from showtell.models.detectors.boxes import Boxes
 from showtell.models.detectors.pictures import Example, augment, on_device
 
-# A frame's picture, and the language model's vector [things, width] of the word for each of its things.
-Reader = Callable[[Frame], tuple[Image.Image, np.ndarray]]
 Batch = tuple[list[Example], Tensor, Tensor, Tensor]  # as CobeNetwork.losses takes them
 
 FRAMES_FOR_NEGATIVES = 20_000
 
 
-def detect_all(detector: CobeDetector, frames: Sequence[Frame], read: Reader, tuples: Tuples) -> list[Boxes]:
+class Reader(Protocol):
+    def picture(self, frame: Frame) -> Image.Image: ...
+
+    def words(self, frame: Frame) -> np.ndarray:
+        """[things, width]: the language model's vector of the word that named each thing."""
+
+
+def detect_all(detector: CobeDetector, frames: Iterable[Frame], read: Reader, tuples: Tuples) -> list[Boxes]:
     embedded = detector.embed_tuples(tuples)
-    return [detector.detect([read(frame)[0]], embedded)[0] for frame in frames]
+    return [detector.detect([read.picture(frame)], embedded)[0] for frame in frames]
 
 
 class CobeTask:
@@ -38,7 +44,7 @@ class CobeTask:
         kinds = sorted({self.kind(thing) for frame in train for thing in frame.things})
         self.kind_ids = {kind: index for index, kind in enumerate(kinds)}
         sources = train[:: 1 + len(train) // FRAMES_FOR_NEGATIVES]
-        self.bank = torch.from_numpy(np.concatenate([read(frame)[1] for frame in sources])).float()
+        self.bank = torch.from_numpy(np.concatenate([read.words(frame) for frame in sources])).float()
         self.bank_kinds = self.kinds_in(sources)
         self.model.word_mean.copy_(self.bank.mean(0))
         self.model.word_scale.copy_(self.bank.var(0, correction=0).mean().clamp(min=1e-8).rsqrt())
@@ -58,7 +64,7 @@ class CobeTask:
         frames = [self.train[index] for index in indexes]
         samples, words = [], []
         for frame in frames:
-            picture, vectors = self.read(frame)
+            picture, vectors = self.read.picture(frame), self.read.words(frame)
             rows = range(len(words), len(words) + len(vectors))
             samples.append((picture, Boxes.certain([thing.box for thing in frame.things], rows)))
             words += list(vectors)

@@ -1,25 +1,18 @@
 """An ImageNet ResNet, cut off after the last level in use."""
 
 import json
-from pathlib import Path
 
 import safetensors.torch
 import timm
 import torch
-from huggingface_hub import hf_hub_download
+from timm.layers import freeze_batch_norm_2d
 from torch import Tensor, nn
-from torchvision.ops import FrozenBatchNorm2d
 
+from showtell.models.model_files import model_file
 from showtell.models.options import Pretrained, RcnnShape
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 ASPECT_RATIOS = (0.5, 1.0, 2.0)
-
-
-def model_file(source: Pretrained, name: str) -> Path:
-    if source.revision is None:
-        return Path(source.name) / name
-    return Path(hf_hub_download(source.name, name, revision=source.revision))
 
 
 def architecture_of(source: Pretrained) -> str:
@@ -30,12 +23,9 @@ class ResNetLevels(nn.Module):
     def __init__(self, architecture: str, shape: RcnnShape) -> None:
         super().__init__()
         self.names = [f"res{level}" for level in shape.levels]
-        self.body = timm.create_model(
-            architecture,
-            features_only=True,
-            out_indices=[level - 1 for level in shape.levels],
-            norm_layer=FrozenBatchNorm2d,  # batches are too small for statistics of their own
-        )
+        stages = [level - 1 for level in shape.levels]
+        body = timm.create_model(architecture, features_only=True, out_indices=stages)
+        self.body = freeze_batch_norm_2d(body)  # batches are too small for statistics of their own
         self.channels = self.body.feature_info.channels()
         for name, part in self.body.named_children():
             level = int(name.removeprefix("layer")) + 1 if name.startswith("layer") else 1

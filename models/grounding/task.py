@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -13,21 +12,13 @@ from torch.nn.utils.rnn import pad_sequence
 from showtell.models.devices import Compute
 from showtell.models.grounding.grounder import Grounder, query_words
 from showtell.models.grounding.metrics import score_moments
-from showtell.models.grounding.timeline import Timeline
+from showtell.models.grounding.timeline import Query, Timeline
 from showtell.models.options import GroundingShape, Pretrained
 
 MOST_WORD_CLASSES = 20_000
 VIDEOS_FOR_STATISTICS = 200
 
 Batch = tuple[Tensor, list[str], Tensor, Tensor]  # video tokens, sentences, spans in clips, query ids
-
-
-@dataclass(frozen=True)
-class Query:
-    video: str
-    sentence: str
-    spans: Sequence[Sequence[float]]  # seconds; more than one where several answers are right
-    duration_s: float
 
 
 def ground_all(

@@ -10,6 +10,14 @@ class Features:
     vectors: np.ndarray  # [rows, width]
 
 
+@dataclass(frozen=True)
+class Query:
+    video: str
+    sentence: str
+    spans: Sequence[Sequence[float]]  # seconds; more than one where several answers are right
+    duration_s: float
+
+
 class Timeline:
     """A video's features of one or more kinds, each at its own rate, to be averaged over any stretch."""
 

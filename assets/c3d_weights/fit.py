@@ -1,0 +1,85 @@
+"""Trains C3D on labelled clips. A clip's tags are the content words of its label."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from showtell.assets.annotations.moment_file import Moment
+from showtell.assets.errors import BadFile, ShowtellError
+from showtell.assets.fitting import building, held_out, save_weights, train_task
+from showtell.assets.narration_matches.contexts import content_lemmas
+from showtell.assets.step import Step
+from showtell.assets.store.folder import Folder
+from showtell.assets.store.incremental import Facts
+from showtell.assets.supervision import moment_annotations
+from showtell.assets.videos.decode import clips
+from showtell.assets.videos.probe import probe
+from showtell.assets.videos.scan import content_id, scan_folder
+from showtell.assets.videos.splits import reserve_for_training
+from showtell.models.clip_tagging import ClipTagging, LabelledClip
+from showtell.models.options import C3DShape
+
+STRIDE = 8  # frames: training clips overlap by half
+MIN_OVERLAP = 0.75  # of the clip, or of the labelled span if that is shorter
+MIN_CLIPS = 2  # batch norm needs two
+
+
+def labelled_clips(step: Step, path: Path, moments: list[Moment]) -> Iterator[tuple[np.ndarray, set[str]]]:
+    spans = [(*span, content_lemmas(moment.sentence)) for moment in moments for span in moment.spans]
+    for clip in clips(path, probe(path), step.settings.c3d.fps, step.settings.c3d.side, STRIDE):
+        tags = {
+            tag
+            for start_s, end_s, words in spans
+            if min(end_s, clip.end_s) - max(start_s, clip.start_s)
+            >= MIN_OVERLAP * min(end_s - start_s, clip.end_s - clip.start_s)
+            for tag in words
+        }
+        if tags:
+            yield clip.pixels, tags
+
+
+def fit(step: Step, result: Folder) -> Facts:
+    settings = step.settings.c3d
+    folder = step.project.path(settings.videos or step.settings.videos.folder)
+    paths = {file.path: file.path for file in scan_folder(folder).videos}
+    labels = moment_annotations(step.project, settings.clips, paths)
+    # The label file's own val and test videos are left alone too.
+    named = sorted(labels.by_video.keys() - {path for path, split in labels.claims if split != "train"})
+    subjects = {path: f"id:{content_id(folder / path)}" for path in named}
+    allowed = reserve_for_training(step.project, set(subjects.values()))
+    usable, spared = [path for path in named if subjects[path] in allowed], held_out(allowed)
+
+    # On disk, since an hour of labelled video is 8 GB of clips.
+    with tempfile.TemporaryFile() as scratch:
+        tagged, unreadable = [], []
+        for path in step.track(usable, len(usable)):
+            try:
+                for pixels, tags in labelled_clips(step, folder / path, labels.by_video[path]):
+                    scratch.write(pixels.tobytes())
+                    tagged.append((subjects[path] in spared, tags))
+            except BadFile as error:
+                unreadable.append({"video": path, "reason": str(error)})
+        if sum(not is_spared for is_spared, _ in tagged) < MIN_CLIPS:
+            raise ShowtellError(
+                f"c3d.clips gives too few clips to train on: it names {len(labels.by_video)} videos in {folder}, "
+                f"of which {len(usable) - len(unreadable)} are readable and outside val and test."
+            )
+        scratch.flush()
+        stored = np.memmap(scratch, np.uint8, "r").reshape(-1, 16, settings.side, settings.side, 3)
+        numbers = {tag: number for number, tag in enumerate(sorted({t for _, tags in tagged for t in tags}))}
+        sets: dict[bool, list[LabelledClip]] = {False: [], True: []}
+        for pixels, (is_spared, tags) in zip(stored, tagged, strict=True):
+            sets[is_spared].append((pixels, [numbers[tag] for tag in tags]))
+
+        shape = C3DShape(width=settings.width, side=settings.side)
+        with building(step, settings.training):
+            task = ClipTagging(shape, len(numbers), sets[False], sets[True], step.compute)
+        facts = train_task(step, task, settings.training, result, "held-out accuracy")
+
+    task.c3d.fold_norms()
+    save_weights(result, task.c3d, {"shape": shape.model_dump(), "videos": sorted(allowed)})
+    counts = {"clips": len(task), "tags": len(numbers), "videos": len(usable) - len(unreadable)}
+    left_out = {"val and test videos left out": len(labels.by_video) - len(usable), "unreadable": unreadable}
+    return facts | counts | left_out | labels.summary().metadata

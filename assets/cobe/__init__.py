@@ -1,0 +1,1 @@
+"""COBE's shards, checkpoint and report."""

@@ -1,0 +1,36 @@
+"""COBE shards, as the model reads them."""
+
+from collections.abc import Collection
+
+import numpy as np
+from PIL import Image
+
+from showtell.assets.shards.reader import Shards
+from showtell.assets.store.folder import Row
+from showtell.models.cobe.metrics import Frame, Thing
+
+
+class CobeData:
+    def __init__(self, shards: Shards) -> None:
+        self.shards = shards
+        self.sources: dict[str, tuple[Row, list[int]]] = {}  # by key: the index row, and the things kept
+
+    def frames(self, split: str, nouns: Collection[str] | None = None) -> list[Frame]:
+        """With `nouns`, only their things, and only the frames that have one."""
+        frames = []
+        for row in self.shards.live(split):
+            header = self.shards.header(row)
+            things = [Thing(thing["noun"], thing["box"], thing["contexts"]) for thing in header["things"]]
+            kept = [number for number, thing in enumerate(things) if nouns is None or thing.noun in nouns]
+            self.sources[row["key"]] = row, kept
+            if kept:
+                things = [things[number] for number in kept]
+                frames.append(Frame(row["key"], header["width"], header["height"], things, header["spoken"]))
+        return frames
+
+    def picture(self, frame: Frame) -> Image.Image:
+        return self.shards.member(self.sources[frame.key][0], "jpg")
+
+    def words(self, frame: Frame) -> np.ndarray:
+        row, kept = self.sources[frame.key]
+        return self.shards.member(row, "words.npy")[kept]

@@ -1,0 +1,111 @@
+"""COBE samples: a frame with its boxes, and the vector of the word that named each."""
+
+from collections import defaultdict
+from functools import partial
+
+import numpy as np
+
+from showtell.assets.annotations.box_file import BoxedFrame, BoxFile
+from showtell.assets.frames.archive import read_jpegs
+from showtell.assets.pseudo_boxes.select import spoken_by_second
+from showtell.assets.shards.writer import Part, Sample, update_shards
+from showtell.assets.stage import Outcome
+from showtell.assets.step import Step
+from showtell.assets.store.folder import Row
+from showtell.assets.store.ledger import SPLITS
+from showtell.assets.store.vectors import read_vectors
+from showtell.assets.supervision import Annotations, box_annotations
+from showtell.assets.videos.decode import jpeg_frames_at
+from showtell.assets.videos.library import ids_by_path
+from showtell.assets.videos.probe import VideoInfo
+
+NARRATION_TRUTH = "narration and pseudo-boxes: a noun is scored only on frames where it is spoken and boxed"
+ANNOTATION_TRUTH = "the boxes in cobe.annotations"
+NARRATED_INPUTS = ("frames", "narration_matches", "pseudo_boxes", "word_embeddings")
+
+
+def header(step: Step, video: str, time_s: float, things: list[Row], spoken: list[str] | None) -> Row:
+    info = step.videos[video].info
+    frame = {"video_id": video, "time_s": time_s, "width": info.width, "height": info.height}
+    return frame | {"things": things, "spoken": spoken}
+
+
+def narrated_samples(step: Step, video: str) -> list[Sample]:
+    matches = step.result("narration_matches", video).read_rows()
+    vectors, by_second = read_vectors(step.result("word_embeddings", video)), defaultdict(list)
+    for row in step.result("pseudo_boxes", video).read_rows():
+        by_second[row["time_s"]].append(row)
+    spoken = spoken_by_second(matches, step.inputs["pseudo_boxes"].record.settings["pseudo_boxes.window_s"])
+
+    samples = []
+    jpegs = read_jpegs(step.result("frames", video), by_second)
+    for (second, boxes), jpeg in zip(by_second.items(), jpegs, strict=True):
+        things = [
+            {
+                "noun": box["label"],
+                "box": box["box"],
+                "score": box["score"],
+                "sentence": " ".join(match["sentence"]),
+            }
+            | {"contexts": sorted({context["word"] for context in match["contexts"]})}
+            for box in boxes
+            for match in [matches[box["match"]]]
+        ]
+        described = header(step, video, second, things, sorted(spoken[second]))
+        samples.append(
+            {"jpg": jpeg, "json": described, "words.npy": vectors[[box["match"] for box in boxes]]}
+        )
+    return samples
+
+
+def fit_to_video(
+    frames: list[BoxedFrame], info: VideoInfo, counts: Annotations[BoxedFrame]
+) -> dict[float, list[Row]]:
+    """By time, the things with their boxes in the pixels of the video's own picture."""
+    fitted, by_time = BoxFile(), defaultdict(list)
+    for frame in sorted(frames, key=lambda frame: frame.time_s or 0):
+        if frame.time_s is None or not 0 <= frame.time_s < info.duration_s:
+            fitted.dropped += len(frame.objects)
+            continue
+        width, height = frame.size or (info.width, info.height)
+        scale = [info.width / width, info.height / height if height else info.width / width] * 2
+        for given in frame.objects:
+            for thing in fitted.fit(given.label, np.multiply(given.box, scale), (info.width, info.height)):
+                by_time[frame.time_s].append(
+                    {"noun": thing.label, "box": thing.box, "contexts": given.contexts}
+                )
+    counts.dropped, counts.clamped = counts.dropped + fitted.dropped, counts.clamped + fitted.clamped
+    return by_time
+
+
+def annotated_samples(step: Step, video: str, by_time: dict[float, list[Row]]) -> list[Sample]:
+    """Decoded anew, since an annotated frame need not fall on a whole second."""
+    quality = step.inputs["frames"].record.settings["frames.jpeg_quality"]
+    jpegs = (
+        jpeg_frames_at(step.source(video), step.videos[video].info, list(by_time), quality) if by_time else []
+    )
+    return [
+        {"jpg": jpeg, "json": header(step, video, time_s, things, spoken=None)}
+        for (time_s, things), jpeg in zip(by_time.items(), jpegs, strict=True)
+    ]
+
+
+def write(step: Step) -> Outcome:
+    ids = {path: video for path, video in ids_by_path(step.inputs["videos"]).items() if video in step.videos}
+    annotations = box_annotations(step.project, ids)
+    annotated = annotations.covers - {"train"}  # training needs sentences, which only narration has
+    narrated, parts = step.keys_after(*NARRATED_INPUTS), {}
+    for video, frames_key in step.keys_after("frames").items():
+        split = step.videos[video].split
+        if split in annotated:
+            by_time = fit_to_video(annotations.by_video.get(video, []), step.videos[video].info, annotations)
+            key = step.key(frames_key, split, list(by_time.items()))
+            parts[video] = Part(key, partial(annotated_samples, step, video, by_time))
+        elif video in narrated:
+            parts[video] = Part(step.key(narrated[video], split), partial(narrated_samples, step, video))
+
+    about = {
+        "language_model": step.inputs["word_embeddings"].folder.read_json("model.json"),
+        "truth": {split: ANNOTATION_TRUTH if split in annotated else NARRATION_TRUTH for split in SPLITS},
+    }
+    return update_shards(step, parts, about, annotations.summary())

@@ -1,0 +1,32 @@
+from showtell.assets.stage import Stage
+
+cobe_shards = Stage(
+    name="cobe_shards",
+    group="cobe",
+    description="WebDataset tars by split. A sample is a frame with its boxes and their words' vectors.",
+    work="cobe.samples:write",
+    needs=("videos", "frames", "narration_matches", "pseudo_boxes", "word_embeddings"),
+    watches=("cobe.annotations", "epic.nouns"),
+)
+
+cobe_checkpoint = Stage(
+    name="cobe_checkpoint",
+    group="cobe",
+    description="The detector of objects with their state and context, trained from the shards alone.",
+    work="cobe.fit:fit",
+    needs=("cobe_shards",),
+    settings=tuple(
+        f"cobe.{key}"
+        for key in ("min_boxes", "min_class_boxes", "min_tuple_boxes", "network", "head", "training")
+    ),
+    per_video=False,
+)
+
+cobe_report = Stage(
+    name="cobe_report",
+    group="cobe",
+    description="mAP at IoU 0.5 over (noun, context) tuples on the test videos, beside two baselines.",
+    work="cobe.report:report",
+    needs=("cobe_checkpoint", "cobe_shards"),
+    per_video=False,
+)

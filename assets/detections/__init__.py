@@ -1,0 +1,1 @@
+"""The detector's boxes on the frames near a spoken class name."""

@@ -1,0 +1,80 @@
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from showtell.assets.detections.labeller import Labeller
+from showtell.assets.frames.archive import read_pictures
+from showtell.assets.stage import Outcome, Summary
+from showtell.assets.step import Step
+from showtell.assets.store.folder import Folder, Row
+from showtell.assets.store.incremental import Facts
+from showtell.assets.store.keys import digest
+from showtell.assets.store.state import total
+from showtell.assets.store.vectors import in_groups
+
+SCHEMA = pa.schema(
+    {"time_s": pa.int32(), "label": pa.string(), "score": pa.float64(), "box": pa.list_(pa.float64())}
+)
+SECONDS = "seconds.json"  # the frames that were looked at, with or without a find
+GPU_BATCH = 8
+
+
+def seconds_near(time_s: float, window_s: float) -> range:
+    return range(math.ceil(round(time_s - window_s, 6)), math.floor(round(time_s + window_s, 6)) + 1)
+
+
+def run_detector(step: Step, labeller: Labeller, video: str, seconds: list[int]) -> Iterator[Row]:
+    detector = labeller.detector
+    # A CPU gains little from batches, and its sums would depend on which frames came together.
+    for group in in_groups(seconds, 1 if step.compute.device == "cpu" else GPU_BATCH):
+        pictures = list(read_pictures(step.result("frames", video), group))
+        found = detector.detect(pictures, step.settings.detector.min_score)
+        for second, picture, boxes in zip(group, pictures, found, strict=True):
+            corners = np.clip(boxes.corners.astype(float), 0, picture.size * 2).round(1).tolist()
+            for box, label, score in zip(corners, boxes.labels.tolist(), boxes.scores.tolist(), strict=True):
+                if box[0] < box[2] and box[1] < box[3]:
+                    yield {
+                        "time_s": second,
+                        "label": labeller.labels[label],
+                        "score": round(score, 4),
+                        "box": box,
+                    }
+
+
+def detect(step: Step) -> Outcome:
+    labeller, frames = Labeller(step), step.inputs["frames"].finished
+    window_s = step.settings.pseudo_boxes.window_s
+    # A video's results under one detector lie side by side, so that each can draw on the earlier ones.
+    families = step.keys_after("frames", also=labeller.identity)
+    matches = step.inputs["narration_matches"].finished
+    keys = {
+        v: f"{family}/{digest(matches[v].key, window_s)}" for v, family in families.items() if v in matches
+    }
+
+    def work(video: str, result: Folder) -> Facts:
+        spoken = step.result("narration_matches", video).read_rows()
+        near = {second for match in spoken for second in seconds_near(match["start_s"], window_s)}
+        wanted = {second for second in near if 0 <= second < frames[video].facts["frames"]}
+        family, rows, missing = step.store.result(step.stage.name, families[video]), [], set(wanted)
+        for earlier in (family / name for name in family.names()):
+            if earlier.marker() and earlier.has(SECONDS):
+                seen = missing & set(earlier.read_json(SECONDS))
+                rows += [row for row in earlier.read_rows() if row["time_s"] in seen]
+                missing -= seen
+        if missing:
+            rows += run_detector(step, labeller, video, sorted(missing))
+        result.write_json(SECONDS, sorted(wanted))
+        count = result.write_rows(sorted(rows, key=lambda row: (row["time_s"], -row["score"])), SCHEMA)
+        return {"boxes": count, "frames": len(wanted), "frames detected": len(missing)}
+
+    manifest = step.refresh(keys, work)
+
+    def summarize(_: Folder) -> Summary:
+        counts = {"boxes": total(manifest, "boxes"), "frames near a match": total(manifest, "frames")}
+        return Summary(
+            counts | {"frames in all": total(frames, "frames"), "detector": step.settings.detector.model}
+        )
+
+    return Outcome(manifest, summarize)

@@ -1,0 +1,1 @@
+"""A Faster R-CNN trained on boxes in EPIC-KITCHENS format."""

@@ -1,0 +1,49 @@
+"""The identity of weights and label files, for keys."""
+
+from pathlib import Path
+
+from showtell.assets.errors import ShowtellError
+from showtell.assets.project import Project
+from showtell.assets.store.keys import digest
+from showtell.assets.videos.scan import content_id
+from showtell.models.options import Pretrained
+
+
+def files_at(path: Path) -> list[Path]:
+    found = sorted(path.iterdir()) if path.is_dir() else [path]
+    return [file for file in found if file.is_file()]
+
+
+def stamp(path: Path) -> str:
+    """Cheap, and changes when the file or one in the folder is written."""
+    return digest([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files_at(path)])
+
+
+def fingerprint(path: Path) -> str:
+    """Of the content alone."""
+    if not path.exists():
+        raise ShowtellError(f"{path} does not exist.")
+    return digest([content_id(file) for file in files_at(path)])
+
+
+def pin(project: Project, name: str) -> Pretrained:
+    """A hub model stays at the commit that the project first saw, so later runs need no network."""
+    if project.path(name).exists() or name.startswith(("/", ".", "~")):
+        return Pretrained(name=str(project.path(name)), identity=fingerprint(project.path(name)))
+    folder = project.store.result("model_commit", digest(name))
+    if not folder.marker():
+        folder.finish({"name": name, "commit": latest_commit(name)})
+    commit = folder.read_json("done.json")["commit"]
+    return Pretrained(name=name, revision=commit, identity=commit)
+
+
+def latest_commit(name: str) -> str:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, "config.json")).parent.name  # the cache files it by commit
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise ShowtellError(
+            f"{name} is not a local path, nor to be had from Hugging Face: {cause}"
+        ) from error

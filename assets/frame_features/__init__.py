@@ -1,0 +1,1 @@
+"""An image encoder's vector for each frame."""

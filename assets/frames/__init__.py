@@ -1,0 +1,1 @@
+"""A JPEG for each second of each video."""

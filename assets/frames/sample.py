@@ -1,0 +1,36 @@
+import os
+from itertools import islice
+
+import pyarrow as pa
+
+from showtell.assets.frames.archive import read_pictures, write_frames
+from showtell.assets.sheets import TILES, Tile, contact_sheet
+from showtell.assets.stage import Outcome, Summary
+from showtell.assets.step import Step
+from showtell.assets.store.folder import Folder
+from showtell.assets.store.incremental import Facts
+from showtell.assets.store.state import total, without_failures
+from showtell.assets.videos.decode import jpeg_frames
+
+SCHEMA = pa.schema({"time_s": pa.int32()})
+
+
+def sample(step: Step) -> Outcome:
+    def work(video: str, result: Folder) -> Facts:
+        jpegs = jpeg_frames(step.source(video), step.videos[video].info, step.settings.frames.jpeg_quality)
+        seconds = range(write_frames(result, jpegs))
+        return {"frames": result.write_rows(({"time_s": second} for second in seconds), SCHEMA)}
+
+    manifest = step.refresh(step.keys_after("videos"), work, threads=os.cpu_count() or 1)
+
+    def summarize(state: Folder) -> Summary:
+        tiles = []
+        for video, entry in islice(without_failures(manifest).items(), TILES):
+            second = entry.facts["frames"] // 2
+            [picture] = read_pictures(step.store.result("frames", entry.key), [second])
+            tiles.append(Tile(picture, f"{second} s, {step.videos[video].file.path}"))
+        state.write("contact_sheet.jpg", contact_sheet(tiles))
+        counts = {"frames": total(manifest, "frames"), "megabytes": round(total(manifest, "bytes") / 1e6, 1)}
+        return Summary(counts | {"contact sheet": step.picture(state, "contact_sheet.jpg")})
+
+    return Outcome(manifest, summarize)

@@ -1,0 +1,1 @@
+"""The grounding model's shards, checkpoint and report."""

@@ -1,0 +1,30 @@
+from showtell.assets.stage import Stage
+
+grounding_shards = Stage(
+    name="grounding_shards",
+    group="grounding",
+    description="WebDataset tars by split. A sample is a video's features with all of its queries.",
+    work="grounding.samples:write",
+    needs=("videos", "narration", "frame_features", "c3d_features"),
+    watches=("grounding.annotations",),
+)
+
+grounding_checkpoint = Stage(
+    name="grounding_checkpoint",
+    group="grounding",
+    description="The model that finds the moment a sentence describes, trained from the shards alone.",
+    work="grounding.fit:fit",
+    needs=("grounding_shards",),
+    settings=tuple(f"grounding.{key}" for key in ("model", "min_queries", "min_crop", "network", "training")),
+    watches=("grounding.text_model",),
+    per_video=False,
+)
+
+grounding_report = Stage(
+    name="grounding_report",
+    group="grounding",
+    description="R@n at IoU m on the test videos, beside the best fixed-position guess.",
+    work="grounding.report:report",
+    needs=("grounding_checkpoint", "grounding_shards"),
+    per_video=False,
+)

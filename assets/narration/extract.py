@@ -1,0 +1,112 @@
+from collections import Counter
+from functools import cache
+from itertools import groupby
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from showtell.assets.narration.howto100m import CaptionFile
+from showtell.assets.narration.sentences import split_sentences
+from showtell.assets.narration.sidecars import choose_stream
+from showtell.assets.narration.subtitles import parse_subtitles, read_subtitles
+from showtell.assets.narration.transcript import Sentence, Word
+from showtell.assets.settings.schema import OFF
+from showtell.assets.stage import Outcome, Summary
+from showtell.assets.step import Step
+from showtell.assets.store.folder import Folder
+from showtell.assets.store.incremental import Facts
+from showtell.assets.store.state import total, without_failures
+from showtell.assets.videos.decode import audio_samples, subtitle_text
+
+if TYPE_CHECKING:
+    from showtell.models.speech import Transcriber
+
+SCHEMA = pa.schema(
+    {"word": pa.string(), "start_s": pa.float64(), "end_s": pa.float64(), "sentence": pa.int32()}
+)
+SIDECAR, CAPTIONS, STREAM, WHISPER, NONE = (
+    "subtitle file",
+    "caption.json",
+    "subtitle stream",
+    "Whisper",
+    "none",
+)
+
+
+def read_sentences(result: Folder) -> list[Sentence]:
+    sentences = groupby(result.read_rows(), key=lambda row: row["sentence"])
+    return [[Word(row["word"], row["start_s"], row["end_s"]) for row in rows] for _, rows in sentences]
+
+
+class Narrator:
+    """Finds each video's best source of narration, and reads it."""
+
+    def __init__(self, step: Step) -> None:
+        self.step, self.settings = step, step.settings.narration
+        self.folder = step.project.path(step.settings.videos.folder)
+        captions = step.project.path(self.settings.captions or str(self.folder / "caption.json"))
+        self.captions = CaptionFile(captions) if self.settings.captions or captions.exists() else None
+        self.whisper = cache(lambda: step.pin(self.settings.asr))
+        self.transcriber = cache(self.load_transcriber)
+
+    def load_transcriber(self) -> "Transcriber":
+        with self.step.loading():
+            from showtell.models.speech import Transcriber
+
+            model = self.whisper()
+            return Transcriber(model.name, model.revision, self.settings.language, self.step.compute)
+
+    def source(self, video: str) -> tuple[str, object]:
+        """The kind of source, and what identifies its content."""
+        entry = self.step.videos[video]
+        name = PurePosixPath(entry.file.path).stem
+        if entry.subtitles:
+            return SIDECAR, [entry.subtitles.id, PurePosixPath(entry.subtitles.path).suffix.lower()]
+        if self.captions and name in self.captions.video_ids:
+            return CAPTIONS, self.captions.fingerprint(name)
+        if stream := choose_stream(entry.info.subtitle_streams, self.settings.language):
+            return STREAM, stream.index
+        if entry.info.has_audio and self.settings.asr != OFF:
+            return WHISPER, [self.whisper().identity, self.settings.language]
+        return NONE, None
+
+    def words(self, video: str, kind: str) -> list[Word]:
+        entry = self.step.videos[video]
+        if entry.subtitles:
+            return read_subtitles(entry.subtitles.file_in(self.folder))
+        if self.captions and kind == CAPTIONS:
+            return self.captions.words(PurePosixPath(entry.file.path).stem)
+        if stream := choose_stream(entry.info.subtitle_streams, self.settings.language):
+            return parse_subtitles(subtitle_text(self.step.source(video), entry.info, stream))
+        if kind == WHISPER:
+            heard = self.transcriber().transcribe(audio_samples(self.step.source(video), entry.info))
+            return [Word(*word) for word in heard]
+        return []
+
+
+def extract(step: Step) -> Outcome:
+    narrator = Narrator(step)
+    sources = {video: narrator.source(video) for video in step.videos}
+
+    def work(video: str, result: Folder) -> Facts:
+        kind, _ = sources[video]
+        sentences = split_sentences(narrator.words(video, kind))
+        rows = (
+            {"word": word.text, "start_s": word.start_s, "end_s": word.end_s, "sentence": number}
+            for number, sentence in enumerate(sentences)
+            for word in sentence
+        )
+        return {"words": result.write_rows(rows, SCHEMA), "sentences": len(sentences), "source": kind}
+
+    probes = step.inputs["videos"].manifest
+    manifest = step.refresh({video: step.key(probes[video].key, s) for video, s in sources.items()}, work)
+
+    def summarize(_: Folder) -> Summary:
+        facts = [entry.facts for entry in without_failures(manifest).values()]
+        kinds = Counter(one["source"] if one["words"] else NONE for one in facts)
+        by_source = [{"source": kind, "videos": count} for kind, count in kinds.most_common()]
+        counts = {"words": total(manifest, "words"), "sentences": total(manifest, "sentences")}
+        return Summary(counts | {"sources": by_source})
+
+    return Outcome(manifest, summarize)

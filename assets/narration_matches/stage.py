@@ -1,0 +1,10 @@
+from showtell.assets.stage import Stage
+
+narration_matches = Stage(
+    name="narration_matches",
+    group="pseudo_labels",
+    description="The spoken words that name one of the detector's classes, each with its sentence.",
+    work="narration_matches.match:match",
+    needs=("narration", "epic_detector"),
+    watches=("detector.model", "epic.nouns"),
+)

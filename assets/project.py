@@ -1,0 +1,52 @@
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock
+
+from showtell.assets.errors import ShowtellError
+from showtell.assets.settings.file import FILE_NAME, KEYWORDS, MODELS, PATHS, dotted, read_settings
+from showtell.assets.settings.schema import Settings
+from showtell.assets.store.store import Store
+
+
+def require_project(folder: Path) -> None:
+    if not (folder / FILE_NAME).is_file():
+        raise ShowtellError(
+            f"There is no {FILE_NAME} in {folder.resolve()}. Name a project with --project, "
+            "or start one with `showtell run VIDEOS` or `showtell demo`."
+        )
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    settings: Settings
+
+    @classmethod
+    def open(cls, folder: Path) -> "Project":
+        require_project(folder)
+        return cls(folder.resolve(), read_settings(folder, {}))
+
+    def path(self, setting: str) -> Path:
+        """Paths in the settings count from the project's folder."""
+        return self.folder / Path(setting).expanduser()
+
+    def check_paths(self) -> None:
+        """Before a run, so that a mistyped path is neither saved nor found out hours later."""
+        for key, value in dotted(self.settings).items():
+            is_path = (key in PATHS and value) or (key in MODELS and value.startswith(("/", ".", "~")))
+            is_path = is_path or (key == "c3d.weights" and value not in KEYWORDS)
+            if is_path and not self.path(value).exists():
+                raise ShowtellError(f"{self.path(value)} does not exist ({key}).")
+        if not (videos := self.path(self.settings.videos.folder)).is_dir():
+            raise ShowtellError(f"{videos} is a file. Name the folder that holds the videos.")
+
+    @cached_property
+    def store(self) -> Store:
+        url = self.settings.store.url
+        return Store(url if "://" in url else str(self.path(url)))
+
+    def lock(self, name: str) -> FileLock:
+        """The system lets go of it when the process dies."""
+        return FileLock(self.folder / ".locks" / name)

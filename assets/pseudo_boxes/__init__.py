@@ -1,0 +1,1 @@
+"""Confident boxes whose class is spoken nearby."""

@@ -1,0 +1,92 @@
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import chain, groupby, islice, zip_longest
+
+import pyarrow as pa
+
+from showtell.assets.detections.detect import SCHEMA as DETECTIONS
+from showtell.assets.detections.detect import seconds_near
+from showtell.assets.frames.archive import read_pictures
+from showtell.assets.narration_matches.match import LACKING, VIDEOS_SUMMARISED
+from showtell.assets.settings.schema import PseudoBoxes
+from showtell.assets.sheets import TILES, Tile, contact_sheet
+from showtell.assets.stage import Outcome, Summary
+from showtell.assets.step import Step
+from showtell.assets.store.folder import Folder, Row
+from showtell.assets.store.incremental import Facts
+from showtell.assets.store.state import Manifest, total
+
+SCHEMA = DETECTIONS.append(pa.field("match", pa.int32()))  # the row in narration_matches that named it
+SHEET = "contact_sheet.jpg"
+NOUNS_NAMED = 10
+
+
+def spoken_by_second(matches: list[Row], window_s: float) -> dict[int, dict[str, int]]:
+    """For each second, the labels that are spoken nearby, each with the row of its nearest match."""
+    spoken: dict[int, dict[str, int]] = defaultdict(dict)
+    for number, match in enumerate(matches):
+        for second in seconds_near(match["start_s"], window_s):
+            rival = matches[spoken[second].setdefault(match["label"], number)]
+            if abs(match["start_s"] - second) < abs(rival["start_s"] - second):
+                spoken[second][match["label"]] = number
+    return spoken
+
+
+def keep_spoken(detections: list[Row], matches: list[Row], settings: PseudoBoxes) -> Iterator[Row]:
+    spoken = spoken_by_second(matches, settings.window_s)
+    for row in detections:
+        if row["score"] >= settings.threshold and row["label"] in spoken[row["time_s"]]:
+            yield row | {"match": spoken[row["time_s"]][row["label"]]}
+
+
+def select(step: Step) -> Outcome:
+    def work(video: str, result: Folder) -> Facts:
+        found, matches = (
+            step.result(name, video).read_rows() for name in ("detections", "narration_matches")
+        )
+        return {"boxes": result.write_rows(keep_spoken(found, matches, step.settings.pseudo_boxes), SCHEMA)}
+
+    manifest = step.refresh(step.keys_after("detections", "narration_matches"), work)
+    return Outcome(manifest, lambda state: summarize(step, manifest, state))
+
+
+def summarize(step: Step, manifest: Manifest, state: Folder) -> Summary:
+    boxed = ((video, entry) for video, entry in manifest.items() if entry.facts.get("boxes"))
+    rows = {
+        v: step.store.result("pseudo_boxes", e.key).read_rows() for v, e in islice(boxed, VIDEOS_SUMMARISED)
+    }
+    counts = Counter(row["label"] for found in rows.values() for row in found)
+    summary = Summary({"boxes": total(manifest, "boxes")})
+    summary.metadata["by class"] = [
+        {"class": label, "boxes": count} for label, count in counts.most_common(50)
+    ]
+    if rows:
+        state.write(SHEET, contact_sheet(sample_tiles(step, rows)))
+        summary.metadata["contact sheet"] = step.picture(state, SHEET)
+
+    lacking = step.inputs["narration_matches"].record.metadata[LACKING][:NOUNS_NAMED]
+    # Training takes only some of the boxes, so twice its minimum is still few.
+    if total(manifest, "boxes") < 2 * step.settings.cobe.min_boxes and lacking:
+        nouns = ", ".join(f"{row['noun']} ({row['times']})" for row in lacking)
+        summary.notes.append(
+            f"Only {total(manifest, 'boxes')} pseudo-boxes came out. The detector has no class for these "
+            f"often-spoken nouns: {nouns}. Set detector.model to one that has, or train one with epic.boxes."
+        )
+    return summary
+
+
+def sample_tiles(step: Step, rows: dict[str, list[Row]]) -> list[Tile]:
+    """A frame from each video in turn, so that no one video fills the sheet."""
+    frames = step.store.ancestry([step.inputs["detections"]])["frames"]
+    by_video = [
+        [(video, second, list(boxes)) for second, boxes in groupby(found, key=lambda row: row["time_s"])]
+        for video, found in islice(rows.items(), TILES)
+    ]
+    tiles = []
+    for video, second, boxes in islice(filter(None, chain(*zip_longest(*by_video))), TILES):
+        [picture] = read_pictures(step.store.result_of(frames, video), [second])
+        match = step.result("narration_matches", video).read_rows()[boxes[0]["match"]]
+        said = " ".join(match["sentence"][max(0, match["first"] - 2) :])
+        labelled = [(row["box"], f"{row['label']} {row['score']:.2f}") for row in boxes]
+        tiles.append(Tile(picture, f"{second} s, {step.videos[video].file.path}\n{said}", labelled))
+    return tiles

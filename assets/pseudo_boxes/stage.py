@@ -1,0 +1,10 @@
+from showtell.assets.stage import Stage
+
+pseudo_boxes = Stage(
+    name="pseudo_boxes",
+    group="pseudo_labels",
+    description="The boxes over the threshold whose own class is spoken nearby.",
+    work="pseudo_boxes.select:select",
+    needs=("detections", "narration_matches"),
+    settings=("pseudo_boxes",),
+)

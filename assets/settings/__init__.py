@@ -1,0 +1,1 @@
+"""One typed tree of settings, kept in showtell.toml."""

@@ -1,0 +1,108 @@
+"""Reads and edits showtell.toml, which holds only what differs from its preset."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pydantic
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from showtell.assets.errors import ShowtellError
+from showtell.assets.settings.presets import PRESETS
+from showtell.assets.settings.schema import OFF, Settings
+from showtell.assets.text_files import read_text
+
+FILE_NAME = "showtell.toml"
+# Settings that are paths, and those that may be a path or else a model's name or a keyword.
+PATHS = {"videos.folder", "narration.captions", "c3d.clips", "c3d.videos", "epic.boxes", "epic.images"}
+PATHS |= {"epic.nouns", "grounding.annotations", "cobe.annotations"}
+MODELS = {"narration.asr", "frame_features.model", "c3d.weights", "detector.model", "grounding.text_model"}
+MODELS |= {"cobe.language_model", "cobe.network.backbone", "epic.network.backbone"}
+KEYWORDS = {OFF, "train", "sports1m", "epic"}
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in tree.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat
+
+
+def put(tree: dict[str, Any], key: str, value: Any) -> None:
+    *sections, name = key.split(".")
+    for section in sections:
+        tree = tree.setdefault(section, {})
+    tree[name] = value
+
+
+def dotted(settings: Settings) -> dict[str, Any]:
+    return flatten(settings.model_dump(mode="json"))
+
+
+DEFAULTS = dotted(Settings())
+
+
+def validate(given: Mapping[str, Any]) -> Settings:
+    """Takes dotted keys."""
+    for key in given:
+        if key not in DEFAULTS:
+            within = [known for known in DEFAULTS if known.startswith(f"{key}.")]
+            near = within or difflib.get_close_matches(key, DEFAULTS, n=3)
+            hint = f"Did you mean {' or '.join(near)}?" if near else "docs/settings.md lists them."
+            raise ShowtellError(f"There is no setting {key}. {hint}")
+    tree: dict[str, Any] = {}
+    for key, value in (DEFAULTS | flatten(PRESETS.get(str(given.get("preset")), {})) | dict(given)).items():
+        put(tree, key, value)
+    try:
+        return Settings(**tree)
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        key, cause = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+        value = "" if isinstance(fault["input"], dict) else f" = {fault['input']!r}"
+        raise ShowtellError(f"Bad setting{f' {key}{value}' if key else 's'}: {cause}.") from error
+
+
+def parse_assignment(assignment: str) -> tuple[str, Any]:
+    """KEY=VALUE as typed in a shell: text needs no quotes, and a path counts from the current folder."""
+    key, equals, text = (part.strip() for part in assignment.partition("="))
+    if not equals:
+        raise ShowtellError(f"Write a setting as KEY=VALUE, not {assignment!r}.")
+    try:
+        value = tomlkit.value(text).unwrap()
+    except TOMLKitError:
+        value = text
+    if not isinstance(DEFAULTS.get(key), str):
+        return key, value
+    text = value if isinstance(value, str) else text
+    is_local_model = key in MODELS and text not in KEYWORDS and Path(text).expanduser().exists()
+    is_local_store = key == "store.url" and "://" not in text
+    if text and (key in PATHS or is_local_model or is_local_store):
+        return key, str(Path(text).expanduser().resolve())
+    return key, text
+
+
+def read_document(folder: Path) -> tomlkit.TOMLDocument:
+    path = folder / FILE_NAME
+    try:
+        return tomlkit.parse(read_text(path) if path.exists() else "")
+    except TOMLKitError as error:
+        raise ShowtellError(f"{path} is not valid TOML: {error}") from error
+
+
+def read_settings(folder: Path, changes: Mapping[str, Any]) -> Settings:
+    return validate(flatten(read_document(folder).unwrap()) | dict(changes))
+
+
+def save_settings(folder: Path, changes: Mapping[str, Any]) -> None:
+    """Keeps the file's comments and order, and writes nothing unless the outcome is valid."""
+    read_settings(folder, changes)
+    document = read_document(folder)
+    for key, value in changes.items():
+        put(document, key, value)
+    folder.mkdir(parents=True, exist_ok=True)
+    # By way of a draft, so that a full disk cannot cost the user the file.
+    draft = folder / f".{FILE_NAME}.draft"
+    draft.write_text(document.as_string(), encoding="utf-8")
+    draft.replace(folder / FILE_NAME)

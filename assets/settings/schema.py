@@ -1,0 +1,135 @@
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from showtell.models.options import C3DShape, CobeHead, GroundingShape, Options, RcnnShape, Schedule
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str, Field(min_length=1)]
+
+OFF = "off"
+SMALL_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class Videos(Options):
+    folder: Name = "videos"
+
+
+class Split(Options):
+    val: Share = 0.1
+    test: Share = 0.15
+    group_by: Literal["video", "folder"] = "video"
+
+    @model_validator(mode="after")
+    def some_are_left_to_train(self) -> Self:
+        if self.val + self.test >= 1:
+            raise ValueError("val and test must add up to less than 1")
+        return self
+
+
+class Narration(Options):
+    language: str = Field("en", pattern=r"^[A-Za-z]{2,3}([-_]\w+)*$")
+    asr: Name = "openai/whisper-base"
+    captions: str = ""
+
+
+class Frames(Options):
+    jpeg_quality: int = Field(90, ge=1, le=100)
+
+
+class FrameFeatures(Options):
+    model: Name = "facebook/dinov2-small"
+    side: int = Field(224, ge=28)
+
+
+class C3D(C3DShape):
+    weights: Name = OFF
+    fps: float = Field(30.0, gt=0, le=240)
+    stride: int = Field(16, ge=1, le=16)
+    clips: str = ""
+    videos: str = ""
+    refit: NonNegativeInt = 0
+    training: Schedule = Schedule(batch_size=16, learning_rate=3e-3, weight_decay=0.05)
+
+
+class Epic(Options):
+    boxes: str = ""
+    images: str = ""
+    nouns: str = ""
+    engine: Literal["detectron2", "torchvision"] = "detectron2"
+    refit: NonNegativeInt = 0
+    network: RcnnShape = RcnnShape()
+    training: Schedule = Schedule(batch_size=4, learning_rate=5e-4)
+
+
+class Detector(Options):
+    model: Name = "facebook/detr-resnet-50"
+    short_side: int = Field(480, ge=32, le=1333)
+    min_score: Share = 0.05
+
+
+class PseudoBoxes(Options):
+    threshold: Share = 0.7
+    window_s: float = Field(2.0, ge=0, le=3600)
+
+
+class Shards(Options):
+    max_megabytes: PositiveFloat = 256.0
+
+
+class Grounding(Options):
+    model: Literal["paper"] = "paper"
+    annotations: str = ""
+    text_model: Name = SMALL_TEXT_MODEL
+    min_queries: PositiveInt = 20
+    min_crop: float = Field(0.5, gt=0, le=1)
+    network: GroundingShape = GroundingShape()
+    training: Schedule = Schedule(epochs=30, max_steps=20_000, batch_size=16, learning_rate=5e-4)
+
+
+class Cobe(Options):
+    annotations: str = ""
+    language_model: Name = SMALL_TEXT_MODEL
+    min_boxes: PositiveInt = 200
+    min_class_boxes: PositiveInt = 20
+    min_tuple_boxes: PositiveInt = 10
+    network: RcnnShape = RcnnShape()
+    head: CobeHead = CobeHead()
+    training: Schedule = Schedule(max_steps=20_000, batch_size=4, learning_rate=5e-4)
+
+
+class Store(Options):
+    url: Name = "store"
+
+
+class Settings(Options):
+    """docs/settings.md says what each key means."""
+
+    preset: Literal["default", "paper"] = "default"
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    store: Store = Store()
+    videos: Videos = Videos()
+    split: Split = Split()
+    narration: Narration = Narration()
+    frames: Frames = Frames()
+    frame_features: FrameFeatures = FrameFeatures()
+    c3d: C3D = C3D()
+    epic: Epic = Epic()
+    detector: Detector = Detector()
+    pseudo_boxes: PseudoBoxes = PseudoBoxes()
+    shards: Shards = Shards()
+    grounding: Grounding = Grounding()
+    cobe: Cobe = Cobe()
+
+    @model_validator(mode="after")
+    def parts_fit_together(self) -> Self:
+        if self.pseudo_boxes.threshold < self.detector.min_score:
+            raise ValueError("pseudo_boxes.threshold is below detector.min_score: lower that one too")
+        if self.c3d.weights == "train" and not self.c3d.clips:
+            raise ValueError("c3d.weights = train needs c3d.clips, a file of labelled clips")
+        if self.detector.model == "epic" and not self.epic.boxes:
+            raise ValueError("detector.model = epic needs epic.boxes, epic.images and epic.nouns")
+        if self.epic.boxes and not (self.epic.images and self.epic.nouns):
+            raise ValueError("epic.boxes needs epic.images and epic.nouns as well")
+        return self

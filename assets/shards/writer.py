@@ -1,0 +1,135 @@
+"""Appends the samples of new and changed videos. Old tars and indexes stay as they are."""
+
+import json
+import tarfile
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from showtell.assets.errors import BadFile
+from showtell.assets.shards.reader import INDEX_SCHEMA, Shards, index_name, size_of
+from showtell.assets.stage import Outcome, Summary
+from showtell.assets.step import Step
+from showtell.assets.store.folder import Folder, Row
+from showtell.assets.store.keys import digest
+from showtell.assets.store.ledger import SPLITS
+from showtell.assets.store.state import Entry, Manifest, total
+
+Sample = dict[str, Any]  # as WebDataset takes it
+
+MAX_DEAD_SHARE = 0.2
+SMALL_BYTES = 256e6  # a set this small is cheap to rewrite, so it never keeps a dead sample
+
+
+@dataclass(frozen=True)
+class Part:
+    """One video's samples."""
+
+    key: str
+    samples: Callable[[], list[Sample]]
+
+
+def write_tars(
+    folder: Folder, split: str, first: int, samples: Iterator[Sample], max_bytes: float
+) -> list[Row]:
+    """Returns each sample's key, shard and members."""
+    rows: list[Row] = []
+    for number, opening in enumerate(samples, first):
+        import webdataset  # it loads torch, which a run with nothing to write can do without
+
+        name = f"{split}/{number:06d}.tar"
+        with folder.create(name) as file, webdataset.TarWriter(file, mtime=0) as writer:
+            written = 0
+            for sample in chain([opening], samples):
+                written += writer.write(sample)
+                if written >= max_bytes:
+                    break
+        members = defaultdict(list)
+        with folder.open(name) as file, tarfile.open(fileobj=file) as archive:
+            for member in archive:
+                key, _, extension = member.name.partition(".")
+                members[key].append({"name": extension, "offset": member.offset_data, "size": member.size})
+        rows += [{"key": key, "shard": name, "members": found} for key, found in members.items()]
+    return rows
+
+
+class ShardUpdate:
+    def __init__(self, step: Step, parts: Mapping[str, Part]) -> None:
+        self.step, self.parts, last = step, parts, step.previous
+        self.number = last.record.number + 1 if last else 1
+        self.old = Shards.of(step.store, last) if last and last.record.off is None else None
+        self.manifest: Manifest = {
+            video: entry
+            for video, entry in (last.manifest if last else {}).items()
+            if video in parts and parts[video].key == entry.key
+            if entry.reason is None or not step.options.retry_failed
+        }
+        for entry in self.manifest.values():
+            step.tally.count(entry, computed=False)
+        rows = self.old.rows if self.old else []
+        self.rows = [row | {"live": row["live"] and row["video_id"] in self.manifest} for row in rows]
+
+    def needs_compacting(self) -> bool:
+        dead, everything = size_of(row for row in self.rows if not row["live"]), size_of(self.rows)
+        return dead > 0 and (everything < SMALL_BYTES or dead > MAX_DEAD_SHARE * everything)
+
+    def samples_of(self, video: str) -> list[Sample]:
+        part, reason = self.parts[video], None
+        try:
+            samples = part.samples()
+        except BadFile as error:
+            samples, reason = [], str(error)
+        self.manifest[video] = Entry(part.key, reason, {"samples": len(samples)})
+        self.step.tally.count(self.manifest[video], computed=True)
+        # With the part's key in it, a sample's key differs from that of the dead sample it replaces.
+        return [{"__key__": f"{video}_{part.key[:8]}_{n:06d}", **sample} for n, sample in enumerate(samples)]
+
+    def write(self) -> Folder:
+        step, old, moving = self.step, self.old, []
+        if old and not self.needs_compacting():
+            folder = old.folder
+        else:
+            folder = step.store.root / f"shards/{step.stage.name}/{self.number:06d}"
+            moving, self.rows = [row for row in self.rows if row["live"]], []
+        listed = {f"{folder.path}/{row['shard']}" for row in self.rows}
+        for path in folder.fs.find(folder.path):
+            if path.endswith(".tar") and path not in listed:  # left by a run that was cut short
+                folder.fs.rm_file(path)
+
+        for split in SPLITS:
+            new = [v for v in sorted(self.parts) if v not in self.manifest and step.videos[v].split == split]
+            copied = ({"__key__": r["key"], **old.raw(r)} for r in moving if old and r["split"] == split)
+            samples = chain(copied, chain.from_iterable(map(self.samples_of, step.track(new, len(new)))))
+            first = len({row["shard"] for row in self.rows if row["split"] == split})
+            for row in write_tars(folder, split, first, samples, step.settings.shards.max_megabytes * 1e6):
+                video = row["key"].partition("_")[0]
+                self.rows.append(
+                    row | {"video_id": video, "split": split, "part": self.parts[video].key, "live": True}
+                )
+        return folder
+
+
+def update_shards(step: Step, parts: Mapping[str, Part], about: dict[str, Any], extra: Summary) -> Outcome:
+    """`about` goes into the index: what a model trained on these shards must know of them."""
+    update = ShardUpdate(step, parts)
+    folder, rows, manifest = update.write(), update.rows, dict(sorted(update.manifest.items()))
+    for row in rows:
+        if row["live"]:
+            row["video"] = step.videos[row["video_id"]].file.path
+
+    def summarize(_: Folder) -> Summary:
+        folder.write_rows(
+            rows, INDEX_SCHEMA.with_metadata({"about": json.dumps(about)}), index_name(update.number)
+        )
+        live = Counter(row["split"] for row in rows if row["live"])
+        counts = {f"{split} samples": live[split] for split in SPLITS} | {
+            "dead samples": len(rows) - total(manifest, "samples"),
+            "tars": len({row["shard"] for row in rows}),
+            "megabytes": round(size_of(rows) / 1e6, 1),
+        }
+        return Summary(counts | extra.metadata, extra.notes)
+
+    version = digest([(entry.key, entry.reason) for entry in manifest.values()], about)
+    return Outcome(manifest, summarize, version, folder, changed=not update.old or rows != update.old.rows)

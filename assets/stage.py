@@ -1,0 +1,67 @@
+"""What each asset declares about itself. Its work is imported only when it runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from showtell.assets.fingerprints import stamp
+from showtell.assets.project import Project
+from showtell.assets.settings.file import DEFAULTS, KEYWORDS, MODELS, PATHS, dotted
+from showtell.assets.settings.schema import Settings
+from showtell.assets.store.folder import Folder
+from showtell.assets.store.state import Manifest
+
+if TYPE_CHECKING:
+    from showtell.assets.step import Step
+
+
+@dataclass
+class Summary:
+    metadata: dict[str, Any] = field(default_factory=dict)  # numbers, text, lists of rows, or `Step.picture`s
+    notes: list[str] = field(default_factory=list)  # what the user should be told
+
+
+@dataclass(frozen=True)
+class Outcome:
+    manifest: Manifest
+    # Called only when something changed. It may put files of its own in the new state's folder.
+    summarize: Callable[[Folder], Summary]
+    version: str | None = None  # by default, a hash of the manifest's keys
+    location: Folder | None = None  # what `showtell path` prints; by default, the state's folder
+    changed: bool = False  # forces a new state
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    group: str
+    description: str
+    work: str  # "module:function", from a Step to an Outcome
+    needs: tuple[str, ...] = ()
+    code_version: int = 1  # raise it when the same inputs would give other results
+    settings: tuple[str, ...] = ()  # keys or sections that go into the key of every result
+    watches: tuple[str, ...] = ()  # settings that the work puts into keys itself, such as files by content
+    off: Callable[[Settings], str | None] = lambda settings: None  # says how to turn the asset on
+    per_video: bool = True
+    pinned: bool = False  # fitted once, and not again when videos arrive
+    # Seconds and bytes for a minute of video, until a project has its own. docs/performance.md has the method.
+    cost: tuple[float, float] | None = None
+
+    def run(self, step: "Step") -> Outcome:
+        return resolve_name(f"showtell.assets.{self.work}")(step)
+
+    def settings_in(self, project: Project) -> dict[str, Any]:
+        return values_of(project.settings, self.settings + self.watches)
+
+    def stamps_in(self, project: Project) -> dict[str, str]:
+        watched = values_of(project.settings, self.watches).items()
+        named = {
+            key: value for key, value in watched if key in PATHS | MODELS and value not in {"", *KEYWORDS}
+        }
+        return {key: stamp(project.path(value)) for key, value in named.items() if key != "videos.folder"}
+
+
+def values_of(settings: Settings, names: tuple[str, ...]) -> dict[str, Any]:
+    values = dotted(settings)
+    return {key: values[key] for name in names for key in DEFAULTS if f"{key}.".startswith(f"{name}.")}

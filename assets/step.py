@@ -1,0 +1,122 @@
+"""One run of one stage: what its work can reach, and the saving of its state."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from showtell.assets import fingerprints, progress
+from showtell.assets.errors import ShowtellError
+from showtell.assets.project import Project
+from showtell.assets.stage import Outcome, Stage, Summary, values_of
+from showtell.assets.store.folder import Folder
+from showtell.assets.store.incremental import Facts, Refresher, Tally, Work
+from showtell.assets.store.keys import digest
+from showtell.assets.store.provenance import provenance
+from showtell.assets.store.state import WHOLE, Manifest
+from showtell.assets.videos.library import Video, read_library
+from showtell.models.options import Pretrained
+
+if TYPE_CHECKING:
+    from showtell.models.devices import Compute
+
+
+@dataclasses.dataclass(frozen=True)
+class RunOptions:
+    limit: int | None = None
+    retry_failed: bool = False
+    log: Callable[[str], object] = lambda line: None
+
+
+class Step:
+    def __init__(self, project: Project, stage: Stage, options: RunOptions) -> None:
+        self.project, self.stage, self.options = project, stage, options
+        self.settings, self.store = project.settings, project.store
+        self.previous = self.store.current(stage.name)
+        self.inputs = {name: self.store.require(name) for name in stage.needs}
+        self.models: dict[str, str] = {}
+        self.tally = Tally()
+        self.keyed_settings = values_of(self.settings, stage.settings)
+        self.recipe = digest(stage.name, stage.code_version, self.keyed_settings)
+
+    @cached_property
+    def videos(self) -> dict[str, Video]:
+        """By id: the library as this stage's inputs saw it."""
+        return read_library(self.store.ancestry(list(self.inputs.values()))["videos"])
+
+    @cached_property
+    def compute(self) -> "Compute":
+        from showtell.models.devices import choose_compute
+
+        return choose_compute(self.settings.device, self.settings.precision)
+
+    def source(self, video: str) -> Path:
+        return self.videos[video].file.file_in(self.project.path(self.settings.videos.folder))
+
+    def key(self, *inputs: object) -> str:
+        return digest(self.recipe, *inputs)
+
+    def keys_after(self, *assets: str, also: object = None) -> dict[str, str]:
+        """A key for each video that all these inputs finished."""
+        finished = [self.inputs[asset].finished for asset in assets]
+        return {
+            video: self.key(*(entries[video].key for entries in finished), also)
+            for video in self.videos
+            if all(video in entries for entries in finished)
+        }
+
+    def result(self, asset: str, item: str = WHOLE) -> Folder:
+        return self.store.result_of(self.inputs[asset], item)
+
+    def refresh(self, keys: Mapping[str, str], work: Work, threads: int = 1) -> Manifest:
+        known = self.previous.manifest if self.previous else {}
+        track = self.track if self.stage.per_video else lambda entries, total: entries
+        retry = self.options.retry_failed
+        refresher = Refresher(self.store, self.stage.name, known, retry, self.provenance, track, self.tally)
+        return refresher.refresh(keys, work, threads)
+
+    def refresh_whole(
+        self, key: str, work: Callable[[Folder], Facts], summarize: Callable[[Folder, Facts], Summary]
+    ) -> Outcome:
+        """For an asset with one result, such as a checkpoint."""
+        manifest = self.refresh({WHOLE: key}, lambda _, folder: whole_or_error(work, folder))
+        result = self.store.result(self.stage.name, key)
+        return Outcome(manifest, lambda _: summarize(result, manifest[WHOLE].facts), key, result)
+
+    def pin(self, name: str) -> Pretrained:
+        model = fingerprints.pin(self.project, name)
+        self.models[name] = model.identity
+        return model
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """Around the loading of a model, which is timed apart."""
+        began_s = time.perf_counter()
+        try:
+            yield
+        except (OSError, ValueError) as error:
+            raise ShowtellError(f"Cannot load {' or '.join(self.models) or 'the model'}: {error}") from error
+        finally:
+            self.tally.load_seconds += time.perf_counter() - began_s
+
+    def track(self, items: Iterable[Any], total: int) -> Iterable[Any]:
+        return progress.track(items, self.stage.name, total, self.options.log) if total else items
+
+    def picture(self, folder: Folder, name: str) -> dict[str, str]:
+        """A metadata value that shows a stored picture."""
+        return {"picture": f"{self.store.locate(folder)}/{name}"}
+
+    def provenance(self) -> dict[str, Any]:
+        ran_on = dataclasses.asdict(self.compute) if "compute" in vars(self) else {}
+        made_with = {"code_version": self.stage.code_version, "settings": self.keyed_settings}
+        return provenance() | ran_on | made_with | {"models": self.models}
+
+
+def whole_or_error(work: Callable[[Folder], Facts], folder: Folder) -> Facts:
+    try:
+        return work(folder)
+    except ShowtellError as error:  # even a BadFile: there is no video to set aside and go on without
+        raise ShowtellError(str(error)) from error

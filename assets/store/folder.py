@@ -1,0 +1,98 @@
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from fsspec import AbstractFileSystem
+
+Row = dict[str, Any]
+
+MARKER = "done.json"
+ROWS = "rows.parquet"
+ROWS_AT_ONCE = 10_000
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A place in the store. What it holds counts once its marker is written, and never changes after."""
+
+    fs: AbstractFileSystem
+    path: str
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(self.fs, f"{self.path}/{name}")
+
+    def names(self) -> list[str]:
+        found = self.fs.ls(self.path, detail=False, refresh=True) if self.fs.exists(self.path) else []
+        return sorted(path.rstrip("/").rpartition("/")[2] for path in found)
+
+    def numbers(self) -> list[int]:
+        return sorted(int(name) for name in self.names() if name.isdigit())
+
+    def has(self, name: str) -> bool:
+        return self.fs.exists(f"{self.path}/{name}")
+
+    def open(self, name: str) -> IO[bytes]:
+        return self.fs.open(f"{self.path}/{name}", "rb")
+
+    def create(self, name: str) -> IO[bytes]:
+        self.fs.makedirs(f"{self.path}/{name}".rpartition("/")[0], exist_ok=True)
+        return self.fs.open(f"{self.path}/{name}", "wb")
+
+    def clear(self) -> None:
+        # File by file: `rm` would read the brackets in a folder's name as a pattern.
+        for path in self.fs.find(self.path):
+            self.fs.rm_file(path)
+
+    def read(self, name: str) -> bytes:
+        return self.fs.cat_file(f"{self.path}/{name}")
+
+    def write(self, name: str, data: bytes) -> None:
+        with self.create(name) as file:
+            file.write(data)
+
+    def read_json(self, name: str) -> Any:
+        return json.loads(self.read(name))
+
+    def write_json(self, name: str, value: object) -> None:
+        self.write(name, json.dumps(value, indent=1).encode())
+
+    def marker(self) -> Row | None:
+        try:
+            return self.read_json(MARKER)
+        except (FileNotFoundError, ValueError):  # never written, or cut short by a crash
+            return None
+
+    def finish(self, marker: Mapping[str, Any]) -> None:
+        self.write_json(MARKER, marker)
+
+    def sizes(self) -> dict[str, int]:
+        found = self.fs.find(self.path, detail=True)
+        return {path.removeprefix(f"{self.path}/"): about["size"] for path, about in found.items()}
+
+    def read_table(self, name: str = ROWS) -> pa.Table:
+        with self.open(name) as file:
+            return pq.ParquetFile(file).read()
+
+    def read_rows(self, name: str = ROWS) -> list[Row]:
+        """Without the vectors, which `read_vectors` gives."""
+        with self.open(name) as file:
+            parquet = pq.ParquetFile(file)
+            return parquet.read([name for name in parquet.schema_arrow.names if name != "vector"]).to_pylist()
+
+    def write_rows(self, rows: Iterable[Row], schema: pa.Schema, name: str = ROWS) -> int:
+        rows = iter(rows)
+        groups = iter(lambda: list(islice(rows, ROWS_AT_ONCE)), [])
+        return self.write_tables((pa.Table.from_pylist(group, schema) for group in groups), schema, name)
+
+    def write_tables(self, tables: Iterable[pa.Table], schema: pa.Schema, name: str = ROWS) -> int:
+        """Streams, so that memory does not grow with a video's length. Returns the number of rows."""
+        count = 0
+        with self.create(name) as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
+            for table in tables:
+                writer.write_table(table)
+                count += len(table)
+        return count

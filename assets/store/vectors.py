@@ -1,0 +1,32 @@
+"""Rows that carry a feature vector each, kept in float16."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from showtell.assets.store.folder import Folder
+
+Item = TypeVar("Item")
+Block = tuple[Mapping[str, Sequence[float]], np.ndarray]  # columns, and their vectors [rows, width]
+
+
+def in_groups(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    items = iter(items)
+    return iter(lambda: list(islice(items, size)), [])
+
+
+def write_vectors(folder: Folder, columns: Mapping[str, pa.DataType], blocks: Iterable[Block]) -> int:
+    schema = pa.schema({**columns, "vector": pa.list_(pa.float16())})
+    tables = (
+        pa.table({**given, "vector": list(vectors.astype(np.float16))}, schema) for given, vectors in blocks
+    )
+    return folder.write_tables(tables, schema)
+
+
+def read_vectors(folder: Folder) -> np.ndarray:
+    """[rows, width]"""
+    vectors = folder.read_table()["vector"].combine_chunks()
+    return vectors.flatten().to_numpy().reshape(len(vectors), -1 if len(vectors) else 0)

@@ -1,0 +1,72 @@
+import dataclasses
+import os
+from collections import Counter, defaultdict
+
+from showtell.assets.stage import Outcome, Summary
+from showtell.assets.step import Step
+from showtell.assets.store.folder import Folder, Row
+from showtell.assets.store.incremental import Facts, mapper
+from showtell.assets.store.keys import digest
+from showtell.assets.store.ledger import SPLITS, Ledger
+from showtell.assets.store.state import without_failures
+from showtell.assets.supervision import claimed_splits
+from showtell.assets.videos.files import find_videos, within_limit
+from showtell.assets.videos.library import FILES, FILES_SCHEMA, SCHEMA, Stored, read_files
+from showtell.assets.videos.probe import probe
+from showtell.assets.videos.scan import FoundFile, content_id
+from showtell.assets.videos.splits import assign_splits
+
+THREADS = os.cpu_count() or 1
+
+
+def catalogue(step: Step) -> Outcome:
+    folder = step.project.path(step.settings.videos.folder)
+    known = read_files(step.previous) if step.previous else {}
+    found = within_limit(find_videos(step.project), set(known), step.options.limit)
+
+    def identify(file: FoundFile) -> Stored:
+        old = known.get(file.path)
+        if old and (old.size, old.mtime_ns) == (file.size, file.mtime_ns):
+            return old
+        return Stored(file.path, file.size, file.mtime_ns, content_id(folder / file.path), file in found)
+
+    with mapper(THREADS) as each:
+        listed = sorted({*found, *filter(None, found.values())})
+        files: dict[str, Stored] = {
+            file.path: file for file in step.track(each(identify, listed), len(listed))
+        }
+    subtitles = {video.path: sidecar.path for video, sidecar in found.items() if sidecar}
+    copies = defaultdict(list)
+    for video in sorted(found, key=lambda video: video.path not in subtitles):  # a copy with subtitles leads
+        copies[files[video.path].id].append(video.path)
+
+    def inspect(video: str, _: Folder) -> Facts:
+        return {"info": probe(files[copies[video][0]].file_in(folder)).model_dump(mode="json")}
+
+    manifest = step.refresh({video: step.key(video) for video in copies}, inspect, THREADS)
+    usable = {video: copies[video] for video in without_failures(manifest)}
+    claims = claimed_splits(step.project, {path: video for video, paths in usable.items() for path in paths})
+    with step.project.lock("ledger"):
+        splits = assign_splits(Ledger(step.store), usable, claims, step.settings.split)
+
+    rows: list[Row] = [
+        {"id": video, "video": path, "bytes": files[path].size, "split": splits[video]}
+        | {name: manifest[video].facts["info"][name] for name in ("duration_s", "width", "height")}
+        | {"subtitles": subtitles.get(path)}
+        for video, (path, *_) in sorted(usable.items(), key=lambda pair: pair[1])
+    ]
+
+    def summarize(state: Folder) -> Summary:
+        state.write_rows(rows, SCHEMA)
+        state.write_rows(map(dataclasses.asdict, files.values()), FILES_SCHEMA, FILES)
+        counts = Counter(splits.values())
+        return Summary(
+            {"videos": len(rows), "minutes": round(sum(row["duration_s"] for row in rows) / 60, 1)}
+            | {f"{split} videos": counts[split] for split in SPLITS}
+            | {"with a subtitle file": sum(bool(row["subtitles"]) for row in rows)}
+            | {"copies left out": len(found) - len(copies)}
+        )
+
+    contents = [(file.path, file.id) for file in files.values()]
+    version = digest(rows, contents, [entry.key for entry in manifest.values()])
+    return Outcome(manifest, summarize, version, changed=files != known)

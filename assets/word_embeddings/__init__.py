@@ -1,0 +1,1 @@
+"""The language model's vector of each matched word."""

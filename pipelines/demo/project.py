@@ -1,0 +1,78 @@
+"""The demo is an ordinary project: generated files, and settings that make the networks narrow."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from showtell.assets.errors import ShowtellError
+from showtell.assets.settings.file import FILE_NAME, flatten, save_settings
+from showtell.assets.store.keys import digest
+from showtell.pipelines.demo.corpus import CorpusSize, write_corpus
+
+MARK = ".demo"  # says which draw a folder holds, and that its files may be overwritten
+RCNN = {
+    "levels": [3],
+    "anchor_strides": 3.0,
+    "channels": 48,
+    "head_width": 128,
+    "short_sides": [96],
+    "train_proposals": 48,
+    "train_regions": 24,
+    "test_proposals": 20,
+}
+SETTINGS: dict[str, Any] = {
+    "split": {"val": 0.1, "test": 0.0},  # the truth files name the test videos
+    "frame_features": {"side": 56},
+    "c3d": {
+        "weights": "train",
+        "clips": "labelled/clips.csv",
+        "videos": "labelled/videos",
+        "width": 4,
+        "side": 48,
+        "fps": 16.0,
+        "training": {"epochs": 6, "validations": 2},
+    },
+    "epic": {
+        "boxes": "labelled/boxes.csv",
+        "images": "labelled/images",
+        "nouns": "labelled/nouns.csv",
+        "network": RCNN,
+        "training": {"epochs": 4, "learning_rate": 1e-3, "validations": 1},
+    },
+    "detector": {"model": "epic"},
+    "grounding": {
+        "annotations": "truth/moments",
+        "network": {"clips": 24, "width": 64, "queue_size": 256},
+        "training": {"epochs": 80, "batch_size": 32, "learning_rate": 2e-3},
+    },
+    "cobe": {
+        "annotations": "truth/boxes",
+        "network": RCNN,
+        "head": {"width": 128, "negatives": 128},
+        "training": {"epochs": 3, "learning_rate": 1e-3, "validations": 2},
+    },
+}
+
+
+def create_demo(
+    folder: Path, seed: int = 0, shuffle_narration: bool = False, size: CorpusSize = CorpusSize()
+) -> None:
+    """Does nothing where the demo is already, so that its results and edited settings are kept."""
+    draw, mark = digest(seed, shuffle_narration), folder / MARK
+    if folder.exists() and not mark.exists() and any(folder.iterdir()):
+        raise ShowtellError(f"{folder} is not empty, and is not a demo. Name a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    mark.touch()
+    with FileLock(folder / ".locks/demo"):
+        if (folder / FILE_NAME).exists():
+            if mark.read_text() != draw:
+                raise ShowtellError(
+                    f"{folder} holds a demo with another seed or narration. Name a new folder."
+                )
+            return
+        mark.write_text(draw)
+        write_corpus(folder, size, seed, shuffle_narration)
+        engine = "detectron2" if find_spec("detectron2") else "torchvision"
+        save_settings(folder, flatten(SETTINGS) | {"epic.engine": engine})  # last: it marks the demo as whole

@@ -1,0 +1,83 @@
+"""Which assets are current, and what a run would do about the others. Writes nothing."""
+
+from dataclasses import dataclass
+
+from showtell.assets.graph import STAGES
+from showtell.assets.project import Project
+from showtell.assets.stage import Stage
+from showtell.assets.store.state import State
+from showtell.assets.videos.files import find_videos, within_limit
+from showtell.assets.videos.library import read_files
+from showtell.assets.videos.scan import FoundFile
+
+
+@dataclass(frozen=True)
+class Standing:
+    state: str  # current, stale, missing or off
+    why: str = ""
+    everything: bool = False  # whether all results are affected, and not only those of changed videos
+
+
+@dataclass(frozen=True)
+class FolderChanges:
+    videos: list[FoundFile]
+    arrived: list[FoundFile]  # new or rewritten videos
+    resubtitled: list[FoundFile]
+    removed: int
+
+    def __str__(self) -> str:
+        counts = {"new or changed": len(self.arrived), "with other subtitles": len(self.resubtitled)}
+        counts["removed"] = self.removed
+        return ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+
+
+def folder_changes(project: Project, limit: int | None = None) -> FolderChanges:
+    state = project.store.current("videos")
+    known = read_files(state) if state else {}
+    seen = {FoundFile(file.path, file.size, file.mtime_ns) for file in known.values()}
+    subtitled = {row["video"] for row in state.folder.read_rows() if row["subtitles"]} if state else set()
+    found = within_limit(find_videos(project), set(known), limit)
+    arrived = [video for video in found if video not in seen]
+    resubtitled = [v for v, s in found.items() if v in seen and (s not in seen if s else v.path in subtitled)]
+    removed = {path for path, file in known.items() if file.is_video} - {video.path for video in found}
+    return FolderChanges(list(found), arrived, resubtitled, len(removed))
+
+
+def own_change(project: Project, stage: Stage, state: State) -> str | None:
+    record = state.record
+    if record.code_version != stage.code_version:
+        return "its code changed"
+    now = stage.settings_in(project)
+    if changed := [
+        f"{k} {record.settings.get(k)} → {v}" for k, v in now.items() if record.settings.get(k) != v
+    ]:
+        return "; ".join(changed)
+    touched = [key for key, stamp in stage.stamps_in(project).items() if record.files.get(key) != stamp]
+    return f"what {touched[0]} points to changed" if touched else None
+
+
+def standings(project: Project, changes: FolderChanges) -> dict[str, Standing]:
+    states = {stage.name: project.store.current(stage.name) for stage in STAGES}
+    found: dict[str, Standing] = {}
+
+    def standing(stage: Stage) -> Standing:
+        state = states[stage.name]
+        if off := stage.off(project.settings):
+            return Standing("off", off, everything=bool(state and not state.record.off))
+        if not state:
+            return Standing("missing", "not made yet", everything=True)
+        if why := own_change(project, stage, state):
+            return Standing("stale", why, everything=stage.name != "videos")
+        if stage.name == "videos" and str(changes):
+            return Standing("stale", f"videos: {changes}")
+        for need in () if stage.pinned else sorted(stage.needs, key=lambda need: not found[need].everything):
+            upstream, latest = found[need], states[need]
+            if upstream.state in ("stale", "missing") or upstream.everything:
+                return Standing("stale", f"{need} is {upstream.state}", upstream.everything)
+            if latest and latest.record.version != state.record.inputs[need].version:
+                return Standing("stale", f"{need} changed", everything=need != "videos")
+        return Standing("current")
+
+    for stage in STAGES:
+        found[stage.name] = standing(stage)
+    return found
