@@ -45,7 +45,7 @@ class Stage:
     off: Callable[[Settings], str | None] = lambda settings: None  # says how to turn the asset on
     per_video: bool = True
     pinned: bool = False  # fitted once, and not again when videos arrive
-    # Seconds and bytes for a minute of video, until a project has its own. docs/performance.md has the method.
+    # Seconds and bytes for a minute of video, until a project has its own: see docs/performance.md.
     cost: tuple[float, float] | None = None
 
     def run(self, step: "Step") -> Outcome:

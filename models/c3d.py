@@ -41,7 +41,8 @@ class C3D(nn.Module):
         for name, (multiple, _) in LAYERS.items():
             self.convs[name] = nn.Conv3d(channels, shape.width * multiple, 3, padding=1)
             channels = shape.width * multiple
-            self.norms[name] = nn.BatchNorm3d(channels) if batch_norm else nn.Identity()
+            # With no learned scale a norm keeps the order of values, so it may follow the pool.
+            self.norms[name] = nn.BatchNorm3d(channels, affine=False) if batch_norm else nn.Identity()
         last_side = shape.side // 32 + 1
         self.fc6 = nn.Linear(channels * last_side**2, self.width)
         self.norms["fc6"] = nn.BatchNorm1d(self.width) if batch_norm else nn.Identity()
@@ -57,12 +58,15 @@ class C3D(nn.Module):
 
     def forward(self, clips: Tensor) -> Tensor:
         """uint8 RGB clips [batch, 16, side, side, 3] to fc6 after its ReLU [batch, width]."""
-        x = (clips - self.mean).permute(0, 4, 1, 2, 3)
+        x = clips - self.mean
+        if self.shape.still_fade:
+            x = x - self.shape.still_fade * x.mean(1, keepdim=True)
+        x = x.permute(0, 4, 1, 2, 3)
         for name, (_, pool) in LAYERS.items():
-            x = self.norms[name](self.convs[name](x))
+            x = self.convs[name](x)
             if pool:
                 x = functional.max_pool3d(x, pool, padding=(0, 1, 1) if name == "conv5b" else 0)
-            x = x.relu()  # after the pool: the same result on an eighth of the values
+            x = self.norms[name](x).relu()  # after the pool: the same result on an eighth of the values
         return self.norms["fc6"](self.fc6(x.flatten(1))).relu()
 
     @torch.inference_mode()

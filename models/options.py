@@ -44,6 +44,8 @@ class Schedule(Options):
 class C3DShape(Options):
     width: PositiveInt = 64  # channels of the first layer; fc6 has 64 times as many
     side: int = Field(112, ge=32)  # pixels
+    # This share of a clip's mean picture is taken off. What moves then stands out, and is learned sooner.
+    still_fade: float = Field(0.0, ge=0, le=1)
 
 
 class RcnnShape(Options):
@@ -52,6 +54,7 @@ class RcnnShape(Options):
     frozen_levels: int = Field(2, ge=0, le=5)
     channels: PositiveInt = 64
     anchor_strides: PositiveFloat = 6.0  # an anchor's side, in strides of its level
+    pooled_side: PositiveInt = 7
     head_width: PositiveInt = 256
     short_sides: tuple[PositiveInt, ...] = Field((256, 288, 320), min_length=1)  # the last is for testing
     train_proposals: PositiveInt = 300

@@ -205,6 +205,7 @@ def export(
 
 
 def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # they would garble ours
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     # An environment that was not activated still has its own ffmpeg.
     os.environ["PATH"] = os.pathsep.join(

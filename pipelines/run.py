@@ -27,7 +27,10 @@ def cause_of(event: dg.DagsterEvent) -> str:
     failure = event.step_failure_data
     if failure.user_failure_data:
         return f"{event.step_key}: {failure.user_failure_data.description}"
-    return f"{event.step_key}: {(failure.error.cause or failure.error).to_string() if failure.error else 'failed'}"
+    error = failure.error and (failure.error.cause or failure.error)
+    if error and error.cls_name in ("OSError", "PermissionError"):  # the machine's fault, such as a full disk
+        return f"{event.step_key}: {error.message.strip()}"
+    return f"{event.step_key}: {error.to_string() if error else 'failed'}"
 
 
 def run_stages(

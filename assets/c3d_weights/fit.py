@@ -63,8 +63,9 @@ def fit(step: Step, result: Folder) -> Facts:
                 unreadable.append({"video": path, "reason": str(error)})
         if sum(not is_spared for is_spared, _ in tagged) < MIN_CLIPS:
             raise ShowtellError(
-                f"c3d.clips gives too few clips to train on: it names {len(labels.by_video)} videos in {folder}, "
-                f"of which {len(usable) - len(unreadable)} are readable and outside val and test."
+                f"c3d.clips gives too few clips to train on: it names {len(labels.by_video)} videos "
+                f"in {folder}, of which {len(usable) - len(unreadable)} are readable "
+                "and outside val and test."
             )
         scratch.flush()
         stored = np.memmap(scratch, np.uint8, "r").reshape(-1, 16, settings.side, settings.side, 3)
@@ -73,7 +74,7 @@ def fit(step: Step, result: Folder) -> Facts:
         for pixels, (is_spared, tags) in zip(stored, tagged, strict=True):
             sets[is_spared].append((pixels, [numbers[tag] for tag in tags]))
 
-        shape = C3DShape(width=settings.width, side=settings.side)
+        shape = C3DShape(width=settings.width, side=settings.side, still_fade=settings.still_fade)
         with building(step, settings.training):
             task = ClipTagging(shape, len(numbers), sets[False], sets[True], step.compute)
         facts = train_task(step, task, settings.training, result, "held-out accuracy")

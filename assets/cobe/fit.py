@@ -23,9 +23,9 @@ def fit(step: Step) -> Outcome:
         boxes = sum(counts[noun] for noun in nouns)
         if boxes < settings.min_boxes:
             return {
-                "message": f"Too little data to train COBE: the training videos have {counts.total()} pseudo-boxes, "
-                f"{boxes} of them in classes with at least {settings.min_class_boxes}, "
-                f"and cobe.min_boxes is {settings.min_boxes}."
+                "message": f"Too little data to train COBE: the training videos have "
+                f"{counts.total()} pseudo-boxes, {boxes} of them in classes with at least "
+                f"{settings.min_class_boxes}, and cobe.min_boxes is {settings.min_boxes}."
             }
         train, val = data.frames("train", nouns), data.frames("val")
         tuples = sorted(

@@ -40,9 +40,7 @@ def report(step: Step) -> Outcome:
             count_tuples(frames),
         )
         if not any(counts[pair] for pair in tuples):
-            return {
-                "message": "There is no score, since no test video has a box with a known (noun, context) tuple."
-            }
+            return {"message": "There is no score: no test box has a known (noun, context) tuple."}
 
         found = detect_all(detector, step.track(frames, len(frames)), data, tuples)
         precisions = score_tuples(found, frames, tuples)

@@ -16,8 +16,9 @@ def fit(step: Step) -> Outcome:
         train, val = data.queries("train"), data.queries("val")
         if len(train) < settings.min_queries:
             return {
-                "message": f"Too little data to train grounding: the training videos have {len(train)} sentences, "
-                f"and grounding.min_queries is {settings.min_queries}. Add narrated videos or annotations."
+                "message": f"Too little data to train grounding: the training videos have "
+                f"{len(train)} sentences, and grounding.min_queries is {settings.min_queries}. "
+                "Add narrated videos or annotations."
             }
         with building(step, settings.training):
             from showtell.models.grounding.task import GroundingTask

@@ -49,7 +49,7 @@ class C3D(C3DShape):
     clips: str = ""
     videos: str = ""
     refit: NonNegativeInt = 0
-    training: Schedule = Schedule(batch_size=16, learning_rate=3e-3, weight_decay=0.05)
+    training: Schedule = Schedule(batch_size=16, learning_rate=1e-3, weight_decay=0.05)
 
 
 class Epic(Options):

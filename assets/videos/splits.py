@@ -78,8 +78,9 @@ def neediest(counts: Counter[str], shares: Mapping[str, float], arriving: int) -
     """An empty split first, so that three videos fill all three. Then the one furthest below its share."""
     wanted = [split for split, share in shares.items() if share > 0]
     empty = [split for split in wanted if not counts[split]]
-    everyone = counts.total() + arriving
-    return empty[0] if empty else max(wanted, key=lambda split: shares[split] * everyone - counts[split])
+    return (
+        empty[0] if empty else min(wanted, key=lambda split: (counts[split] + arriving / 2) / shares[split])
+    )
 
 
 def reserve_for_training(

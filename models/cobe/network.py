@@ -24,7 +24,7 @@ def nce_losses(
     allowed: Tensor,
     background_logit: bool,
 ) -> tuple[Tensor, Tensor]:
-    """The two sums of the paper's equation 1. `allowed` [foreground, negatives] picks each row's negatives."""
+    """The two sums of the paper's equation 1. `allowed` [foreground, negatives] masks the negatives."""
     own = (foreground * positives).sum(1, keepdim=True)
     logits = torch.cat([own, (foreground @ negatives.T).masked_fill(~allowed, -torch.inf)], 1)
     if background_logit:
@@ -53,16 +53,16 @@ class CobeNetwork(nn.Module):
         # Set from the training words: a language model's vectors share one large direction.
         self.register_buffer("word_mean", torch.zeros(word_width))
         self.register_buffer("word_scale", torch.ones(()))
-        layers: list[nn.Module] = [nn.Linear(word_width, head.width)]
-        for _ in range(WORD_LAYERS - 1):
-            layers += [nn.ReLU(), nn.Linear(head.width, head.width)]
-        for layer in layers[:-1:2]:
-            nn.init.kaiming_normal_(layer.weight)  # type: ignore[arg-type]
-        self.word_mlp = nn.Sequential(*layers)
+        self.word_input = nn.Linear(word_width, head.width)
+        self.word_layers = nn.ModuleList(nn.Linear(head.width, head.width) for _ in range(WORD_LAYERS - 1))
 
     def embed_words(self, vectors: Tensor) -> Tensor:
         """From the frozen language model's space to the one shared with regions."""
-        return self.word_mlp((vectors - self.word_mean) * self.word_scale).float()
+        x = self.word_input((vectors - self.word_mean) * self.word_scale)
+        # Residual, so that the faint trace of a word's context reaches the end of the MLP from the start.
+        for layer in self.word_layers:
+            x = x + layer(functional.gelu(x)) / len(self.word_layers)
+        return x.float()
 
     def embed_regions(
         self, features: dict[str, Tensor], regions: list[Tensor], sizes: list[tuple[int, int]]

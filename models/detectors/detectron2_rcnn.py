@@ -1,5 +1,6 @@
 """detectron2's Faster R-CNN. Imported only when asked for, since detectron2 is not on PyPI."""
 
+import warnings
 from collections.abc import Sequence
 
 from detectron2.config import CfgNode, get_cfg
@@ -12,6 +13,9 @@ from torch import Tensor, nn
 from showtell.models.detectors.backbone import ASPECT_RATIOS, IMAGENET_MEAN, IMAGENET_STD, ResNetLevels
 from showtell.models.detectors.pictures import Example
 from showtell.models.options import RcnnShape
+
+# About a call inside detectron2, which users can do nothing about.
+warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release")
 
 
 class BottomUp(Backbone):
@@ -42,7 +46,7 @@ def head_config(shape: RcnnShape, classes: int) -> CfgNode:
     model.ROI_BOX_HEAD.NAME = "FastRCNNConvFCHead"
     model.ROI_BOX_HEAD.NUM_FC = 2
     model.ROI_BOX_HEAD.FC_DIM = shape.head_width
-    model.ROI_BOX_HEAD.POOLER_RESOLUTION = 7
+    model.ROI_BOX_HEAD.POOLER_RESOLUTION = shape.pooled_side
     model.ROI_BOX_HEAD.POOLER_SAMPLING_RATIO = 2
     return config
 

@@ -13,8 +13,6 @@ from showtell.models.detectors.backbone import ASPECT_RATIOS, IMAGENET_MEAN, IMA
 from showtell.models.detectors.pictures import Example
 from showtell.models.options import RcnnShape
 
-POOLED_SIDE = 7
-
 
 class PadOnly(GeneralizedRCNNTransform):
     """Pictures arrive at their scale."""
@@ -34,8 +32,8 @@ def build_faster_rcnn(resnet: ResNetLevels, shape: RcnnShape, predictor: nn.Modu
         rpn_post_nms_top_n_train=shape.train_proposals,
         rpn_pre_nms_top_n_test=max(shape.test_proposals, 200),
         rpn_post_nms_top_n_test=shape.test_proposals,
-        box_roi_pool=MultiScaleRoIAlign(resnet.names, POOLED_SIDE, sampling_ratio=2),
-        box_head=TwoMLPHead(shape.channels * POOLED_SIDE**2, shape.head_width),
+        box_roi_pool=MultiScaleRoIAlign(resnet.names, shape.pooled_side, sampling_ratio=2),
+        box_head=TwoMLPHead(shape.channels * shape.pooled_side**2, shape.head_width),
         box_predictor=predictor,
         box_batch_size_per_image=shape.train_regions,
     )

@@ -10,6 +10,7 @@ import json
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -29,24 +30,27 @@ PARTICIPANT = "P01"
 
 @dataclass(frozen=True)
 class CorpusSize:
-    narrated: int = 80  # train and val
-    test: int = 20
-    labelled: int = 30
+    narrated: int  # train and val
+    test: int
+    labelled: int
 
 
 def write_video(path: Path, script: list[Scene]) -> None:
-    count = round(script[-1].end_s * FPS)
-    pixels = b"".join(draw_frame(script, index / FPS)[0].tobytes() for index in range(count))
     source = ffmpeg.input("pipe:", format="rawvideo", pix_fmt="rgb24", s=f"{WIDTH}x{HEIGHT}", framerate=FPS)
     # One thread, so that the bytes, and with them the splits, do not depend on the number of cores.
     output = source.output(f"file:{path}", vcodec="libx264", pix_fmt="yuv420p", preset="superfast", threads=1)
     try:
-        output.run(input=pixels, quiet=True, overwrite_output=True)
+        encoder = output.global_args("-v", "error").run_async(
+            pipe_stdin=True, pipe_stderr=True, overwrite_output=True
+        )
     except FileNotFoundError as error:
         raise ShowtellError("ffmpeg is not on the PATH. Install it, or activate .venv.") from error
-    except ffmpeg.Error as error:
-        reason = error.stderr.decode(errors="replace").strip().splitlines()[-1]
-        raise ShowtellError(f"ffmpeg could not write {path}: {reason}") from error
+    with suppress(BrokenPipeError):  # ffmpeg has stopped, and says why below
+        for index in range(round(script[-1].end_s * FPS)):
+            encoder.stdin.write(draw_frame(script, index / FPS)[0].tobytes())
+    _, complaint = encoder.communicate()
+    if encoder.returncode:
+        raise ShowtellError(f"ffmpeg could not write {path}: {complaint.decode(errors='replace').strip()}")
 
 
 def write_csv(path: Path, header: list[str], rows: Iterable[list[object]]) -> None:

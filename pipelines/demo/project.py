@@ -11,11 +11,14 @@ from showtell.assets.settings.file import FILE_NAME, flatten, save_settings
 from showtell.assets.store.keys import digest
 from showtell.pipelines.demo.corpus import CorpusSize, write_corpus
 
+FULL_SIZE = CorpusSize(narrated=80, test=20, labelled=30)
 MARK = ".demo"  # says which draw a folder holds, and that its files may be overwritten
 RCNN = {
     "levels": [3],
+    "frozen_levels": 3,
     "anchor_strides": 3.0,
     "channels": 48,
+    "pooled_side": 3,
     "head_width": 128,
     "short_sides": [96],
     "train_proposals": 48,
@@ -29,23 +32,24 @@ SETTINGS: dict[str, Any] = {
         "weights": "train",
         "clips": "labelled/clips.csv",
         "videos": "labelled/videos",
-        "width": 4,
-        "side": 48,
+        "width": 8,
+        "side": 32,
+        "still_fade": 0.8,
         "fps": 16.0,
-        "training": {"epochs": 6, "validations": 2},
+        "training": {"epochs": 9, "learning_rate": 1.5e-3, "validations": 2},
     },
     "epic": {
         "boxes": "labelled/boxes.csv",
         "images": "labelled/images",
         "nouns": "labelled/nouns.csv",
         "network": RCNN,
-        "training": {"epochs": 4, "learning_rate": 1e-3, "validations": 1},
+        "training": {"epochs": 3, "learning_rate": 1e-3, "validations": 1},
     },
     "detector": {"model": "epic"},
     "grounding": {
         "annotations": "truth/moments",
-        "network": {"clips": 24, "width": 64, "queue_size": 256},
-        "training": {"epochs": 80, "batch_size": 32, "learning_rate": 2e-3},
+        "network": {"clips": 24, "width": 64, "queue_size": 256, "dropout": 0.05},
+        "training": {"epochs": 60, "batch_size": 32, "learning_rate": 2e-3, "validations": 3},
     },
     "cobe": {
         "annotations": "truth/boxes",
@@ -57,7 +61,7 @@ SETTINGS: dict[str, Any] = {
 
 
 def create_demo(
-    folder: Path, seed: int = 0, shuffle_narration: bool = False, size: CorpusSize = CorpusSize()
+    folder: Path, seed: int = 0, shuffle_narration: bool = False, size: CorpusSize = FULL_SIZE
 ) -> None:
     """Does nothing where the demo is already, so that its results and edited settings are kept."""
     draw, mark = digest(seed, shuffle_narration), folder / MARK
