@@ -1,9 +1,18 @@
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
+from showtell.assets.settings.file import save_settings
+from showtell.pipelines.demo.corpus import CorpusSize
+from showtell.pipelines.demo.project import create_demo
+from tests.projects import make_project, showtell_json
+
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # for its ffmpeg
+os.environ.pop("SHOWTELL_PROJECT", None)
 
 
 @pytest.fixture(scope="session")
@@ -12,3 +21,27 @@ def test_data():
     if not folder.is_dir():
         pytest.skip(f"the real test data is absent: {folder} (set SHOWTELL_TEST_DATA)")
     return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Three short videos with subtitles, not yet run. The brackets would trip anything that globs."""
+    return make_project(tmp_path / "my [1] project")
+
+
+@pytest.fixture(scope="session")
+def finished_demo(tmp_path_factory):
+    """A small draw of the demo with a corrupt file in it, run once by the command. Gives its counts too."""
+    folder = tmp_path_factory.mktemp("finished") / "demo"
+    create_demo(folder, size=CorpusSize(narrated=7, test=2, labelled=7))
+    (folder / "videos/broken.mp4").write_bytes(b"not a video" * 100)
+    brief = {f"{name}.training.max_steps": 4 for name in ("c3d", "grounding", "cobe")}
+    few = {"cobe.min_boxes": 10, "cobe.min_class_boxes": 2, "cobe.min_tuple_boxes": 2}
+    save_settings(folder, brief | few | {"epic.training.epochs": 8, "pseudo_boxes.threshold": 0.5})
+    return folder, showtell_json("run", "--project", folder)
+
+
+@pytest.fixture
+def demo(finished_demo, tmp_path):
+    """A copy of that project, to change."""
+    return shutil.copytree(finished_demo[0], tmp_path / "demo")

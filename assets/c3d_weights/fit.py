@@ -16,7 +16,7 @@ from showtell.assets.store.incremental import Facts
 from showtell.assets.supervision import moment_annotations
 from showtell.assets.videos.decode import clips
 from showtell.assets.videos.probe import probe
-from showtell.assets.videos.scan import content_id, scan_folder
+from showtell.assets.videos.scan import content_id, on_disk, scan_folder
 from showtell.assets.videos.splits import reserve_for_training
 from showtell.models.clip_tagging import ClipTagging, LabelledClip
 from showtell.models.options import C3DShape
@@ -47,7 +47,7 @@ def fit(step: Step, result: Folder) -> Facts:
     labels = moment_annotations(step.project, settings.clips, paths)
     # The label file's own val and test videos are left alone too.
     named = sorted(labels.by_video.keys() - {path for path, split in labels.claims if split != "train"})
-    subjects = {path: f"id:{content_id(folder / path)}" for path in named}
+    subjects = {path: f"id:{content_id(on_disk(folder, path))}" for path in named}
     allowed = reserve_for_training(step.project, set(subjects.values()))
     usable, spared = [path for path in named if subjects[path] in allowed], held_out(allowed)
 
@@ -56,7 +56,7 @@ def fit(step: Step, result: Folder) -> Facts:
         tagged, unreadable = [], []
         for path in step.track(usable, len(usable)):
             try:
-                for pixels, tags in labelled_clips(step, folder / path, labels.by_video[path]):
+                for pixels, tags in labelled_clips(step, on_disk(folder, path), labels.by_video[path]):
                     scratch.write(pixels.tobytes())
                     tagged.append((subjects[path] in spared, tags))
             except BadFile as error:

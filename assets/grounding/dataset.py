@@ -1,5 +1,6 @@
 """Grounding shards, as the model reads them."""
 
+from collections.abc import Collection
 from functools import lru_cache
 
 from showtell.assets.shards.reader import Shards, size_of
@@ -10,8 +11,8 @@ CACHE_BYTES = 1e9  # of float16 features; a timeline takes twice that
 
 
 class GroundingData:
-    def __init__(self, shards: Shards) -> None:
-        self.shards = shards
+    def __init__(self, shards: Shards, kinds: Collection[str]) -> None:
+        self.shards, self.kinds = shards, sorted(kinds)
         self.rows = {row["video_id"]: row for split in SPLITS for row in shards.live(split)}
         fitting = len(self.rows) * CACHE_BYTES / max(1, size_of(self.rows.values()))
         self.timeline = lru_cache(maxsize=max(1, int(fitting)))(self.read_timeline)
@@ -25,7 +26,5 @@ class GroundingData:
 
     def read_timeline(self, video: str) -> Timeline:
         sample = self.shards.sample(self.rows[video])
-        kinds = [
-            Features(sample[f"{k}.times.npy"], sample[f"{k}.npy"]) for k in self.shards.about["features"]
-        ]
+        kinds = [Features(sample[f"{k}.times.npy"], sample[f"{k}.npy"]) for k in self.kinds]
         return Timeline(kinds, sample["json"]["duration_s"])

@@ -1,3 +1,4 @@
+from showtell.assets.errors import ShowtellError
 from showtell.assets.fitting import building, save_weights, summarize_training, train_task
 from showtell.assets.grounding.dataset import GroundingData
 from showtell.assets.shards.reader import Shards
@@ -12,7 +13,10 @@ def fit(step: Step) -> Outcome:
     text_model = step.pin(settings.text_model)
 
     def work(result: Folder) -> Facts:
-        data = GroundingData(shards)
+        features = {kind: how for kind, how in shards.about["features"].items() if kind in settings.features}
+        if not features:
+            raise ShowtellError(f"grounding.features must name {' or '.join(shards.about['features'])}.")
+        data = GroundingData(shards, features)
         train, val = data.queries("train"), data.queries("val")
         if len(train) < settings.min_queries:
             return {
@@ -26,7 +30,7 @@ def fit(step: Step) -> Outcome:
             shape, min_crop = settings.network, settings.min_crop
             task = GroundingTask(shape, text_model, min_crop, train, val, data.timeline, step.compute)
         facts = train_task(step, task, settings.training, result, "val mIoU")
-        save_weights(result, task.model, task.grounder.card | {"features": shards.about["features"]})
+        save_weights(result, task.model, task.grounder.card | {"features": features})
         return facts | {"train queries": len(train), "val queries": len(val)}
 
     key = step.key(shards.identity("train", "val"), text_model.identity)

@@ -18,15 +18,15 @@ EXAMPLES_SHOWN = 12
 
 def report(step: Step) -> Outcome:
     def evaluate(shards: Shards, result: Folder) -> dict[str, Any]:
-        data = GroundingData(shards)
-        queries = data.queries("test")
-        if not queries:
+        if not shards.live("test"):
             return {"message": "There is no score, since no test video has a sentence to look for."}
         with step.loading():
             from showtell.models.grounding.grounder import Grounder
             from showtell.models.grounding.task import ground_all
 
             grounder = Grounder.load(step.result("grounding_checkpoint").read(WEIGHTS), step.compute)
+        data = GroundingData(shards, grounder.card["features"])
+        queries = data.queries("test")
         guesses, truths = ground_all(grounder, queries, data.timeline), [query.spans for query in queries]
         fixed = np.array(
             fixed_guesses([np.divide(q.spans[0], q.duration_s).tolist() for q in data.queries("train")])

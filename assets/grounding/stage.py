@@ -15,7 +15,9 @@ grounding_checkpoint = Stage(
     description="The model that finds the moment a sentence describes, trained from the shards alone.",
     work="grounding.fit:fit",
     needs=("grounding_shards",),
-    settings=tuple(f"grounding.{key}" for key in ("model", "min_queries", "min_crop", "network", "training")),
+    settings=tuple(
+        f"grounding.{key}" for key in ("model", "features", "min_queries", "min_crop", "network", "training")
+    ),
     watches=("grounding.text_model",),
     per_video=False,
 )

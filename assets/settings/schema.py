@@ -81,6 +81,7 @@ class Grounding(Options):
     model: Literal["paper"] = "paper"
     annotations: str = ""
     text_model: Name = SMALL_TEXT_MODEL
+    features: tuple[Literal["frame_features", "c3d_features"], ...] = ("frame_features", "c3d_features")
     min_queries: PositiveInt = 20
     min_crop: float = Field(0.5, gt=0, le=1)
     network: GroundingShape = GroundingShape()

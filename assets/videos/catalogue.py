@@ -13,7 +13,7 @@ from showtell.assets.supervision import claimed_splits
 from showtell.assets.videos.files import find_videos, within_limit
 from showtell.assets.videos.library import FILES, FILES_SCHEMA, SCHEMA, Stored, read_files
 from showtell.assets.videos.probe import probe
-from showtell.assets.videos.scan import FoundFile, content_id
+from showtell.assets.videos.scan import FoundFile, content_id, on_disk
 from showtell.assets.videos.splits import assign_splits
 
 THREADS = os.cpu_count() or 1
@@ -28,7 +28,9 @@ def catalogue(step: Step) -> Outcome:
         old = known.get(file.path)
         if old and (old.size, old.mtime_ns) == (file.size, file.mtime_ns):
             return old
-        return Stored(file.path, file.size, file.mtime_ns, content_id(folder / file.path), file in found)
+        return Stored(
+            file.path, file.size, file.mtime_ns, content_id(on_disk(folder, file.path)), file in found
+        )
 
     with mapper(THREADS) as each:
         listed = sorted({*found, *filter(None, found.values())})

@@ -8,6 +8,7 @@ import pyarrow as pa
 from showtell.assets.errors import ShowtellError
 from showtell.assets.store.state import State
 from showtell.assets.videos.probe import VideoInfo
+from showtell.assets.videos.scan import on_disk
 
 FILES = "files.parquet"  # every video and subtitle file, copies and bad ones included
 FILES_SCHEMA = pa.schema(
@@ -45,7 +46,7 @@ class Stored:
 
     def file_in(self, folder: Path) -> Path:
         """Refuses a file that changed since, whose results would be stored under another content's key."""
-        path = folder / self.path
+        path = on_disk(folder, self.path)
         now = path.stat() if path.exists() else None
         if not now or (now.st_size, now.st_mtime_ns) != (self.size, self.mtime_ns):
             raise ShowtellError(f"{path} has changed or gone since the folder was read. Run `videos` again.")

@@ -62,6 +62,13 @@ def scan_folder(folder: Path, skip: Collection[Path] = ()) -> Listing:
     return listing
 
 
+def on_disk(folder: Path, path: str) -> Path:
+    """Where a `FoundFile.path` lies. In it, a name's bytes that are not UTF-8 stand as `\\xe9`."""
+    if "\\x" not in path or (folder / path).exists():
+        return folder / path
+    return folder / re.sub(r"\\x([89a-f][0-9a-f])", lambda found: os.fsdecode(bytes.fromhex(found[1])), path)
+
+
 def content_id(path: Path) -> str:
     """32 hex characters that are the same for every copy of a file."""
     try:
@@ -93,8 +100,9 @@ def _add(listing: Listing, entry: os.DirEntry[str], prefix: str) -> None:
         stat = entry.stat()
     except FileNotFoundError:  # renamed by a downloader since the folder was listed
         return
-    found = FoundFile(prefix + entry.name, stat.st_size, stat.st_mtime_ns)
+    path = os.fsencode(prefix + entry.name).decode(errors="backslashreplace")  # tables hold only Unicode
+    found = FoundFile(path, stat.st_size, stat.st_mtime_ns)
     if Path(entry.name).suffix.lower() not in VIDEO_SUFFIXES:
-        listing.others.setdefault(prefix.rstrip("/") or ".", []).append(found)
+        listing.others.setdefault(path.rpartition("/")[0] or ".", []).append(found)
     elif not UNMERGED.fullmatch(entry.name):
         listing.videos.append(found)

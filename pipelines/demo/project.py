@@ -48,8 +48,9 @@ SETTINGS: dict[str, Any] = {
     "detector": {"model": "epic"},
     "grounding": {
         "annotations": "truth/moments",
-        "network": {"clips": 24, "width": 64, "queue_size": 256, "dropout": 0.05},
-        "training": {"epochs": 60, "batch_size": 32, "learning_rate": 2e-3, "validations": 3},
+        "features": ["c3d_features"],  # the actions are all motion, and stills only help it to overfit
+        "network": {"clips": 24, "width": 64, "queue_size": 256, "dropout": 0.0},
+        "training": {"epochs": 60, "batch_size": 32, "learning_rate": 1e-3, "validations": 3},
     },
     "cobe": {
         "annotations": "truth/boxes",

@@ -1,0 +1,89 @@
+import hashlib
+import json
+import shutil
+
+import pytest
+
+from showtell.assets.c3d_weights import obtain
+from showtell.assets.errors import ShowtellError
+from showtell.assets.graph import stage_named
+from showtell.assets.project import Project
+from showtell.assets.step import RunOptions
+from showtell.assets.update import update
+from tests.models.test_c3d import save_mmaction2
+from tests.projects import computed, record, rows, run, splits
+
+
+def stored(project, asset, name):
+    return (Project.open(project).store.root / record(project, asset).location).read(name)
+
+
+def test_a_new_learning_rate_only_retrains_and_going_back_costs_nothing(demo):
+    rate = Project.open(demo).settings.grounding.training.learning_rate
+    changed = run(demo, settings={"grounding.training.learning_rate": 0.0123})
+    assert computed(changed) == {"grounding_checkpoint": 1, "grounding_report": 1}
+    assert computed(run(demo, settings={"grounding.training.learning_rate": rate})) == {}
+
+
+def test_the_test_truth_has_no_part_in_the_checkpoint(demo):
+    path = demo / "truth/moments/test.json"
+    path.write_text(path.read_text().replace("shake", "wobble"))
+    assert computed(run(demo, "grounding_report")).keys() == {"grounding_shards", "grounding_report"}
+
+
+def test_training_reads_the_shards_alone_and_repeats_exactly(demo):
+    assets = ("grounding_checkpoint", "cobe_checkpoint")
+    run(demo, *assets, settings={"device": "cpu"})
+    weights = [stored(demo, asset, "model.safetensors") for asset in assets]
+    for folder in ("videos", "store/results"):
+        shutil.rmtree(demo / folder)
+    for asset in assets:
+        assert update(Project.open(demo), stage_named(asset), RunOptions())[1].computed == 1
+    assert [stored(demo, asset, "model.safetensors") for asset in assets] == weights
+
+
+def test_too_little_data_is_a_message_in_the_report(demo):
+    run(demo, settings={"cobe.min_boxes": 5000, "grounding.min_queries": 5000})
+    for model in ("grounding", "cobe"):
+        report = json.loads(stored(demo, f"{model}_report", "report.json"))
+        assert report["test"] == {} and report["message"].startswith("Too little data")
+
+
+def test_c3d_is_not_fitted_on_val_or_test_videos(demo):
+    (demo / "own.csv").write_text(
+        "video,start,end,sentence\n" + "".join(f"{v},0,3,stir\n" for v in splits(demo))
+    )
+    run(demo, "c3d_weights", settings={"c3d.clips": "own.csv", "c3d.videos": ""})
+    metadata = record(demo, "c3d_weights").metadata
+    assert (metadata["videos"], metadata["val and test videos left out"]) == (6, 3)
+
+
+def test_the_detector_is_not_fitted_on_a_test_video(demo):
+    boxes = demo / "labelled/boxes.csv"
+    boxes.write_text(boxes.read_text().replace("P01_01", "recipe_000"))
+    run(demo, "epic_detector", settings={"epic.training.max_steps": 1})
+    assert record(demo, "epic_detector").metadata["pictures of val and test videos left out"] == 16
+
+
+def test_videos_that_were_fitted_on_can_only_join_train(demo):
+    shutil.copytree(demo / "labelled/videos", demo / "videos/labelled")
+    run(demo, "videos", settings={"split.val": 0.9})
+    assert {split for video, split in splits(demo).items() if video.startswith("labelled")} == {"train"}
+
+
+def test_sports1m_is_downloaded_checked_and_used(project, monkeypatch):
+    published = project / "c3d.pth"
+    save_mmaction2(published)
+    monkeypatch.setattr(obtain, "SPORTS1M_URL", published.as_uri())
+    with pytest.raises(ShowtellError, match="invalid hash"):
+        run(project, "c3d_weights", settings={"c3d.weights": "sports1m"})
+    monkeypatch.setattr(obtain, "SPORTS1M_SHA256", hashlib.sha256(published.read_bytes()).hexdigest())
+    run(project, "c3d_features")
+    clips = [(row["start_s"], row["end_s"]) for row in rows(project, "c3d_features")[:6]]
+    assert clips == [(n * 16 / 30, min(3, (n + 1) * 16 / 30)) for n in range(6)]
+
+
+def test_a_file_that_is_not_c3d_weights_is_named(project):
+    (project / "c3d.pth").write_text("<html>Not found</html>")
+    with pytest.raises(ShowtellError, match=r"c3d\.pth"):
+        run(project, "c3d_weights", settings={"c3d.weights": "c3d.pth"})

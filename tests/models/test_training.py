@@ -1,0 +1,49 @@
+import pytest
+import torch
+from torch import nn
+
+from showtell.models.devices import Compute
+from showtell.models.options import Schedule
+from showtell.models.training import Batches, Diverged, train
+
+
+class Climb:
+    """One weight that is pushed upwards, and validates best at `best`."""
+
+    def __init__(self, best=None, push=1.0):
+        self.model, self.best, self.push = nn.Linear(1, 1, bias=False), best, push
+        nn.init.zeros_(self.model.weight)
+
+    def __len__(self):
+        return 12
+
+    def batch(self, indexes, rng):
+        return indexes, rng.random()
+
+    def losses(self, batch):
+        return {"up": -self.push * self.model.weight.sum()}
+
+    def validate(self):
+        return None if self.best is None else -abs(self.model.weight.item() - self.best)
+
+
+STEADY = Schedule(epochs=5, batch_size=6, learning_rate=0.1, warmup_steps=0, decay="none")
+
+
+def test_a_batch_depends_only_on_the_seed_and_the_step():
+    batches = Batches(Climb(), STEADY)
+    assert sorted(batches[2][0] + batches[3][0]) == list(range(12))
+    assert batches[3] == Batches(Climb(), STEADY)[3] != batches[1]
+    assert batches[3] != Batches(Climb(), STEADY.model_copy(update={"seed": 1}))[3]
+
+
+@pytest.mark.parametrize(("best", "kept_step"), [(0.4, 4), (None, 10)])
+def test_the_best_validated_weights_are_kept_or_else_the_last(best, kept_step):
+    task = Climb(best)
+    assert train(task, STEADY, Compute()).kept_step == kept_step
+    assert task.model.weight.item() == pytest.approx(0.1 * kept_step, abs=1e-4)  # Adam moves by its rate
+
+
+def test_a_loss_that_is_not_finite_stops_training():
+    with pytest.raises(Diverged):
+        train(Climb(push=torch.nan), STEADY, Compute())
