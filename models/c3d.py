@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import safetensors.torch
@@ -84,7 +84,7 @@ class C3D(nn.Module):
 def read_published(path: Path) -> C3D:
     """Reads mmaction2's layout, plain or fine-tuned, or that of c3d.pickle. Runs no code from the file."""
     if path.suffix == ".safetensors":
-        saved = safetensors.torch.load_file(path)
+        saved: Any = safetensors.torch.load_file(path)
     else:
         saved = torch.load(path, map_location="cpu", weights_only=True)
     if not isinstance(saved, Mapping):

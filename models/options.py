@@ -43,20 +43,22 @@ class Schedule(Options):
 
 class C3DShape(Options):
     width: PositiveInt = 64  # channels of the first layer; fc6 has 64 times as many
-    side: int = Field(112, ge=32)  # pixels
+    side: int = Field(default=112, ge=32)  # pixels
     # This share of a clip's mean picture is taken off. What moves then stands out, and is learned sooner.
-    still_fade: float = Field(0.0, ge=0, le=1)
+    still_fade: float = Field(default=0.0, ge=0, le=1)
 
 
 class RcnnShape(Options):
     backbone: str = "timm/resnet18.a1_in1k"  # a timm ResNet, on Hugging Face or in a folder
     levels: tuple[Literal[2, 3, 4, 5], ...] = (2, 3, 4, 5)  # level n has a stride of 2**n pixels
-    frozen_levels: int = Field(2, ge=0, le=5)
+    frozen_levels: int = Field(default=2, ge=0, le=5)
     channels: PositiveInt = 64
     anchor_strides: PositiveFloat = 6.0  # an anchor's side, in strides of its level
     pooled_side: PositiveInt = 7
     head_width: PositiveInt = 256
-    short_sides: tuple[PositiveInt, ...] = Field((256, 288, 320), min_length=1)  # the last is for testing
+    short_sides: tuple[PositiveInt, ...] = Field(
+        default=(256, 288, 320), min_length=1
+    )  # the last is for testing
     train_proposals: PositiveInt = 300
     train_regions: PositiveInt = 64
     test_proposals: PositiveInt = 100
@@ -77,15 +79,15 @@ class LossWeights(Options):
 
 
 class GroundingShape(Options):
-    clips: int = Field(64, ge=2, le=512)
-    width: int = Field(128, ge=2, multiple_of=2)
+    clips: int = Field(default=64, ge=2, le=512)
+    width: int = Field(default=128, ge=2, multiple_of=2)
     heads: PositiveInt = 4
     blocks: PositiveInt = 3
     co_attention_layers: PositiveInt = 2  # in each block, before its connected attention
-    dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
     queue_size: PositiveInt = 1024
-    boundary_plateau: float = Field(0.7, gt=0, le=1)  # start and end targets above this become 1
-    nms_iou: float = Field(0.37, ge=0, le=1)
+    boundary_plateau: float = Field(default=0.7, gt=0, le=1)  # start and end targets above this become 1
+    nms_iou: float = Field(default=0.37, ge=0, le=1)
     loss_weights: LossWeights = LossWeights()
 
     @model_validator(mode="after")
@@ -102,4 +104,4 @@ class CobeHead(Options):
     negatives_from: Literal["other_classes", "other_contexts"] = "other_contexts"
     # The paper has a zero logit for the background in its background loss alone.
     background_logit: bool = True
-    score_floor: float = Field(0.001, ge=0, le=1)
+    score_floor: float = Field(default=0.001, ge=0, le=1)

@@ -7,6 +7,7 @@ cobe_shards = Stage(
     work="cobe.samples:write",
     needs=("videos", "frames", "narration_matches", "pseudo_boxes", "word_embeddings"),
     watches=("cobe.annotations", "epic.nouns"),
+    cost=(0.01, 70_000),
 )
 
 cobe_checkpoint = Stage(

@@ -7,4 +7,5 @@ frames = Stage(
     work="frames.sample:sample",
     needs=("videos",),
     settings=("frames",),
+    cost=(0.7, 1_500_000),
 )

@@ -7,6 +7,7 @@ grounding_shards = Stage(
     work="grounding.samples:write",
     needs=("videos", "narration", "frame_features", "c3d_features"),
     watches=("grounding.annotations",),
+    cost=(0.01, 50_000),
 )
 
 grounding_checkpoint = Stage(
@@ -20,6 +21,7 @@ grounding_checkpoint = Stage(
     ),
     watches=("grounding.text_model",),
     per_video=False,
+    cost=(4.1, 0),
 )
 
 grounding_report = Stage(
@@ -29,4 +31,5 @@ grounding_report = Stage(
     work="grounding.report:report",
     needs=("grounding_checkpoint", "grounding_shards"),
     per_video=False,
+    cost=(0.08, 0),
 )

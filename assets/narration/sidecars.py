@@ -9,7 +9,6 @@ import pycountry
 
 # Best first. json3 and WebVTT can time each word; a .json or .csv may not be a transcript at all.
 SUFFIXES = ("json3", "vtt", "srt", "ass", "ssa", "json", "csv")
-TEXT_CODECS = {"subrip", "srt", "ass", "ssa", "webvtt", "mov_text", "text"}
 _FLAGS = {"sdh", "cc", "default", "auto"}  # as in talk.en.sdh.srt; "forced" subtitles are not the narration
 
 
@@ -47,8 +46,6 @@ class SubtitleStream(Protocol):
     @property
     def index(self) -> int: ...
     @property
-    def codec(self) -> str: ...
-    @property
     def language(self) -> str | None: ...
     @property
     def forced(self) -> bool: ...
@@ -58,11 +55,11 @@ Stream = TypeVar("Stream", bound=SubtitleStream)
 
 
 def choose_stream(streams: Iterable[Stream], language: str) -> Stream | None:
-    """The first text stream in the language, or else the first that names none.
+    """The first stream in the language, or else the first that names none.
 
     A forced stream only translates signs and foreign speech, so it is never the narration.
     """
-    usable = [stream for stream in streams if stream.codec in TEXT_CODECS and not stream.forced]
+    usable = [stream for stream in streams if not stream.forced]
     for tags in (_spellings(language), {"", "und"}):
         if matching := [stream for stream in usable if _primary(stream.language or "") in tags]:
             return min(matching, key=lambda stream: stream.index)

@@ -8,9 +8,9 @@ from showtell.assets.narration_matches.dictionary import Word, look_up
 from showtell.assets.narration_matches.tagger import Token, after, before, tag
 from showtell.assets.narration_matches.vocabulary import Vocabulary
 
-# Pairs of words in which a class's name means no object.
+# Pairs of words in which a class's name does not mean that class.
 _IDIOMS = {
-    *(("on", "top"), ("by", "hand"), ("on", "hand"), ("other", "hand")),
+    *(("on", "top"), ("by", "hand"), ("on", "hand"), ("other", "hand"), ("dutch", "oven")),
     *(("bear", "with"), ("bear", "in"), ("table", "spoon"), ("table", "spoons"), ("table", "salt")),
 }
 

@@ -7,4 +7,5 @@ narration_matches = Stage(
     work="narration_matches.match:match",
     needs=("narration", "epic_detector"),
     watches=("detector.model", "epic.nouns"),
+    cost=(0.03, 4_000),
 )

@@ -27,7 +27,6 @@ SAME_THING = (
     ("motorcycle", "motorbike"),
     ("omelette", "omelet"),
     ("pan", "skillet"),
-    ("person", "people"),
     ("potted plant", "houseplant"),
     ("refrigerator", "fridge"),
     ("remote", "remote control"),

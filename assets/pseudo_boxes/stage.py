@@ -7,4 +7,5 @@ pseudo_boxes = Stage(
     work="pseudo_boxes.select:select",
     needs=("detections", "narration_matches"),
     settings=("pseudo_boxes",),
+    cost=(0.02, 2_000),
 )

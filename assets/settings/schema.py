@@ -28,24 +28,24 @@ class Split(Options):
 
 
 class Narration(Options):
-    language: str = Field("en", pattern=r"^[A-Za-z]{2,3}([-_]\w+)*$")
+    language: str = Field(default="en", pattern=r"^[A-Za-z]{2,3}([-_]\w+)*$")
     asr: Name = "openai/whisper-base"
     captions: str = ""
 
 
 class Frames(Options):
-    jpeg_quality: int = Field(90, ge=1, le=100)
+    jpeg_quality: int = Field(default=90, ge=1, le=100)
 
 
 class FrameFeatures(Options):
     model: Name = "facebook/dinov2-small"
-    side: int = Field(224, ge=28)
+    side: int = Field(default=224, ge=28)
 
 
 class C3D(C3DShape):
     weights: Name = OFF
-    fps: float = Field(30.0, gt=0, le=240)
-    stride: int = Field(16, ge=1, le=16)
+    fps: float = Field(default=30.0, gt=0, le=240)
+    stride: int = Field(default=16, ge=1, le=16)
     clips: str = ""
     videos: str = ""
     refit: NonNegativeInt = 0
@@ -64,13 +64,13 @@ class Epic(Options):
 
 class Detector(Options):
     model: Name = "facebook/detr-resnet-50"
-    short_side: int = Field(480, ge=32, le=1333)
+    short_side: int = Field(default=480, ge=32, le=1333)
     min_score: Share = 0.05
 
 
 class PseudoBoxes(Options):
     threshold: Share = 0.7
-    window_s: float = Field(2.0, ge=0, le=3600)
+    window_s: float = Field(default=2.0, ge=0, le=3600)
 
 
 class Shards(Options):
@@ -83,7 +83,7 @@ class Grounding(Options):
     text_model: Name = SMALL_TEXT_MODEL
     features: tuple[Literal["frame_features", "c3d_features"], ...] = ("frame_features", "c3d_features")
     min_queries: PositiveInt = 20
-    min_crop: float = Field(0.5, gt=0, le=1)
+    min_crop: float = Field(default=0.5, gt=0, le=1)
     network: GroundingShape = GroundingShape()
     training: Schedule = Schedule(epochs=30, max_steps=20_000, batch_size=16, learning_rate=5e-4)
 
@@ -107,7 +107,7 @@ class Settings(Options):
     """docs/settings.md says what each key means."""
 
     preset: Literal["default", "paper"] = "default"
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     store: Store = Store()
     videos: Videos = Videos()

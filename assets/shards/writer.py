@@ -69,7 +69,9 @@ class ShardUpdate:
         for entry in self.manifest.values():
             step.tally.count(entry, computed=False)
         rows = self.old.rows if self.old else []
-        self.rows = [row | {"live": row["live"] and row["video_id"] in self.manifest} for row in rows]
+        self.rows: list[Row] = [
+            row | {"live": row["live"] and row["video_id"] in self.manifest} for row in rows
+        ]
 
     def needs_compacting(self) -> bool:
         dead, everything = size_of(row for row in self.rows if not row["live"]), size_of(self.rows)

@@ -6,4 +6,5 @@ videos = Stage(
     description="One row for each distinct video in the folder: content id, path, duration, size and split.",
     work="videos.catalogue:catalogue",
     watches=("videos", "split", "narration.language", "grounding.annotations", "cobe.annotations"),
+    cost=(0.1, 1_000),
 )

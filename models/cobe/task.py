@@ -62,7 +62,7 @@ class CobeTask:
 
     def batch(self, indexes: list[int], rng: np.random.Generator) -> Batch:
         frames = [self.train[index] for index in indexes]
-        samples, words = [], []
+        samples, words = [], list[np.ndarray]()
         for frame in frames:
             picture, vectors = self.read.picture(frame), self.read.words(frame)
             rows = range(len(words), len(words) + len(vectors))

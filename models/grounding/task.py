@@ -67,7 +67,7 @@ class GroundingTask:
         """Each moment is shown in a random stretch of its video, so that its place cannot be learned."""
         clips, videos, spans = self.model.shape.clips, [], []
         for query in (self.train[index] for index in indexes):
-            start_s, end_s = query.spans[rng.integers(len(query.spans))]
+            start_s, end_s = query.spans[int(rng.integers(len(query.spans)))]
             length_s = max(end_s - start_s, query.duration_s * rng.uniform(self.min_crop, 1))
             earliest_s, latest_s = max(0, end_s - length_s), min(start_s, query.duration_s - length_s)
             first_s = earliest_s + rng.random() * (latest_s - earliest_s)

@@ -55,8 +55,8 @@ def draw_chopped(pen: ImageDraw.ImageDraw, skin: Colour, flesh: Colour, rng: Ran
 @lru_cache(maxsize=256)
 def draw_food(food: Food, size_px: int) -> Image.Image:
     rng = Random(food.look)
-    skin, flesh, slimness = SKIN_FLESH_SLIMNESS[food.noun]
-    skin, flesh = shade(skin, rng, 18), shade(flesh, rng, 12)
+    usual_skin, usual_flesh, slimness = SKIN_FLESH_SLIMNESS[food.noun]
+    skin, flesh = shade(usual_skin, rng, 18), shade(usual_flesh, rng, 12)
     sprite = Image.new("RGBA", (CANVAS, CANVAS))
     pen = ImageDraw.Draw(sprite)
     if food.state == "whole":

@@ -23,7 +23,7 @@ def test_the_graph_is_whole_and_described():
 def test_the_command_leaves_its_run_and_metadata_in_the_projects_history(demo):
     with dg.DagsterInstance.from_config(str(demo / ".dagster")) as instance:
         assert [run.is_success for run in instance.get_runs()] == [True]
-        events = instance.get_latest_materialization_events(dg.AssetKey(stage.name) for stage in STAGES)
+        events = instance.get_latest_materialization_events([dg.AssetKey(stage.name) for stage in STAGES])
     latest = {key.path[0]: event.asset_materialization for key, event in events.items()}
     assert latest["pseudo_boxes"].tags["dagster/data_version"] == record(demo, "pseudo_boxes").version
     assert latest["pseudo_boxes"].metadata["contact sheet"].value.startswith("![picture](data:image/jpeg")

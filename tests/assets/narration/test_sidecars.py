@@ -55,7 +55,7 @@ def test_names_that_look_like_something_else():
 
 def test_streams_are_chosen_by_language_and_must_be_the_whole_text():
     kinds = [
-        ("hdmv_pgs_subtitle", "eng", False),
+        ("subrip", "spa", False),
         ("subrip", "eng", True),
         ("subrip", "fre", False),
         ("mov_text", "und", False),

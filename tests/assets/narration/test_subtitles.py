@@ -70,7 +70,7 @@ def test_every_format_gives_the_same_words_whatever_the_suffix(name, tmp_path):
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
 def test_encodings_and_line_ends(encoding, line_end, tmp_path):
-    speech = "Don’t sauté ½ a jalapeño in crème"
+    speech = "Don’t sauté ½ a jalapeño in crème fraîche until the pan is hot and the onions are soft"
     (tmp_path / "a.srt").write_bytes(srt((1, 3, speech)).replace("\n", line_end).encode(encoding))
     assert [word.text for word in read_subtitles(tmp_path / "a.srt")] == speech.split()
 
