@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,13 +16,16 @@ VIDEO_SUFFIXES = frozenset(
 )
 
 # Hidden files, and the folders in which network drives and archivers keep thumbnails and deleted files.
-HIDDEN = re.compile(r"\..*|@eaDir|#recycle|\$RECYCLE\.BIN|System Volume Information|__MACOSX|lost\+found")
+# A name that opens with an ellipsis is a title.
+HIDDEN = re.compile(
+    r"\.(?!\.\.).*|@eaDir|#recycle|\$RECYCLE\.BIN|System Volume Information|__MACOSX|lost\+found"
+)
 
 # A download in progress, or a marker that the file without this suffix is one.
 UNFINISHED = re.compile(r"(.+)\.(aria2|crdownload|download|part|partial|part-frag\d+|tmp|ytdl|!qb|!ut)", re.I)
 
 # What yt-dlp writes before it merges picture and sound: talk.f137.mp4, talk.fhls-720p.mp4, talk.temp.mp4.
-UNMERGED = re.compile(r".+\.(f\d{2,3}(-\w+)?|f(hls|dash)-[\w-]+|temp)\.\w+")
+UNMERGED = re.compile(r"(.+)\.(f\d{2,3}(-\w+)?|f(hls|dash)-[\w-]+|temp)\.\w+")
 
 
 @dataclass(frozen=True, order=True)
@@ -35,6 +39,7 @@ class FoundFile:
 class Listing:
     videos: list[FoundFile] = field(default_factory=list)
     others: dict[str, list[FoundFile]] = field(default_factory=dict)  # by folder, "." for the top
+    skipped: list[str] = field(default_factory=list)  # videos and folders that look unfinished or unmerged
 
 
 def scan_folder(folder: Path, skip: Collection[Path] = ()) -> Listing:
@@ -49,8 +54,13 @@ def scan_folder(folder: Path, skip: Collection[Path] = ()) -> Listing:
             continue
         seen.add(current.resolve())
         try:
-            for entry in _finished_entries(current):
-                if entry.is_dir():
+            entries = _visible_entries(current)
+            unfinished = _unfinished(entries) | _unmerged(entries)
+            for entry in entries:
+                if entry.name in unfinished:
+                    if entry.is_dir() or _is_video(_final_name(entry.name)):
+                        listing.skipped.append(_as_text(prefix + entry.name))
+                elif entry.is_dir():
                     place = 0 if entry.is_symlink() else len(pending)
                     pending.insert(place, (Path(entry.path), f"{prefix}{entry.name}/"))
                 elif entry.is_file():
@@ -59,6 +69,7 @@ def scan_folder(folder: Path, skip: Collection[Path] = ()) -> Listing:
             # Passing over it would look as if its videos had been deleted.
             raise ShowtellError(f"Cannot read the videos folder {current}: {error.strerror}.") from error
     listing.videos.sort()
+    listing.skipped.sort()
     return listing
 
 
@@ -78,17 +89,45 @@ def content_id(path: Path) -> str:
         raise ShowtellError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def _finished_entries(folder: Path) -> list[os.DirEntry[str]]:
+def _visible_entries(folder: Path) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as found:
-        entries = sorted(found, key=lambda entry: entry.name)
-    unfinished = set()
+        return sorted((entry for entry in found if not HIDDEN.fullmatch(entry.name)), key=lambda e: e.name)
+
+
+def _unfinished(entries: list[os.DirEntry[str]]) -> set[str]:
+    names = set()
     for entry in entries:
-        if match := UNFINISHED.fullmatch(entry.name):
-            unfinished.add(entry.name)
+        match = UNFINISHED.fullmatch(entry.name)
+        # Safari downloads into the folder talk.mp4.download. Season.1.part is an ordinary folder.
+        if match and (not entry.is_dir() or _is_video(match[1])):
+            names.add(entry.name)
             # aria2 fills the file under its final name, and Firefox reserves that name with an empty file.
-            if match[2] == "aria2" or _is_empty(folder / match[1]):
-                unfinished.add(match[1])
-    return [entry for entry in entries if entry.name not in unfinished and not HIDDEN.fullmatch(entry.name)]
+            if match[2] == "aria2" or _is_empty(Path(entry.path).parent / match[1]):
+                names.add(match[1])
+    return names
+
+
+def _unmerged(entries: list[os.DirEntry[str]]) -> set[str]:
+    """A part is told by another part or the merged video beside it. Alone, race.f50.mp4 is just a name."""
+    titles = {}
+    for entry in entries:
+        name = _final_name(entry.name)
+        if _is_video(name) or name.endswith(".m4a"):
+            titles[entry.name] = part[1] if (part := UNMERGED.fullmatch(name)) else Path(name).stem
+    counts = Counter(titles.values())
+    return {name for name, title in titles.items() if counts[title] > 1 and UNMERGED.fullmatch(name)}
+
+
+def _final_name(name: str) -> str:
+    return match[1] if (match := UNFINISHED.fullmatch(name)) else name
+
+
+def _is_video(name: str) -> bool:
+    return Path(name).suffix.lower() in VIDEO_SUFFIXES
+
+
+def _as_text(path: str) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")  # tables hold only Unicode
 
 
 def _is_empty(path: Path) -> bool:
@@ -100,9 +139,9 @@ def _add(listing: Listing, entry: os.DirEntry[str], prefix: str) -> None:
         stat = entry.stat()
     except FileNotFoundError:  # renamed by a downloader since the folder was listed
         return
-    path = os.fsencode(prefix + entry.name).decode(errors="backslashreplace")  # tables hold only Unicode
+    path = _as_text(prefix + entry.name)
     found = FoundFile(path, stat.st_size, stat.st_mtime_ns)
-    if Path(entry.name).suffix.lower() not in VIDEO_SUFFIXES:
-        listing.others.setdefault(path.rpartition("/")[0] or ".", []).append(found)
-    elif not UNMERGED.fullmatch(entry.name):
+    if _is_video(entry.name):
         listing.videos.append(found)
+    else:
+        listing.others.setdefault(path.rpartition("/")[0] or ".", []).append(found)

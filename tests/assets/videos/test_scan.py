@@ -47,6 +47,21 @@ def test_skips_hidden_and_unfinished_files(tmp_path):
     assert videos(tmp_path) == ["done.mp4", "empty.mp4"]
 
 
+def test_reads_names_that_only_look_unfinished(tmp_path):
+    names = ["...and then.mp4", "Season.1.part/ep.mp4", "oven.temp.mp4", "race.f50.mp4"]
+    touch(tmp_path, *names, "race.srt", "race.f50.srt")
+    assert videos(tmp_path) == names
+    assert scan_folder(tmp_path).skipped == []
+
+
+def test_lists_the_videos_that_it_skips(tmp_path):
+    skipped = ["a.f137.mp4", "b/c.f137.mp4", "d.temp.mp4", "e.mp4.part"]
+    touch(tmp_path, *skipped, "a.f140.m4a.part", "b/c.f140.m4a", "d.mp4", "f.mp4.download/f.mp4")
+    touch(tmp_path, "show/a.mp4", "show.aria2", ".hidden.mp4", "notes.txt.part")
+    assert videos(tmp_path) == ["d.mp4"]
+    assert scan_folder(tmp_path).skipped == [*skipped, "f.mp4.download", "show"]
+
+
 def test_skips_the_folders_given(tmp_path):
     touch(tmp_path, "a.mp4", "project/store/b.mp4", "project/c.mp4")
     assert videos(tmp_path, skip=[tmp_path / "project/store"]) == ["a.mp4", "project/c.mp4"]
