@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import chardet
@@ -13,4 +14,8 @@ def read_text(path: Path) -> str:
     if found["encoding"] is None:
         raise BadFile(f"{path.name}: not text in a known encoding; save it as UTF-8")
     text = data.decode(found["encoding"], errors="replace")  # a cut file may end inside a character
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return with_line_feeds(text.removeprefix("\ufeff"))
+
+
+def with_line_feeds(text: str) -> str:
+    return re.sub(r"\r?\r\n|\r", "\n", text)  # Windows doubles the CR when CRLF is written as text

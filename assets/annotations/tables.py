@@ -6,12 +6,17 @@ import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from showtell.assets.errors import ShowtellError
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 Columns = Mapping[str, Sequence[str]]  # a column's name in the code -> its other headings
 HEADER_WITHIN_LINES = 50
+# Many programs write tab-separated cells without quoting, so `"Hi" she says` is plain text.
+_OPENS_WITH_QUOTATION = re.compile(r'(?<![^\t]) *"[^"\t\n]+"[^"\t\n][^\t\n]*')
 
 
 class Row(NamedTuple):
@@ -24,8 +29,7 @@ def read_rows(path: Path, text: str, required: Columns, optional: Columns | None
     lines = io.StringIO(text).readlines()
     start, separator, header = _find_header(path, lines, required)
     columns = _positions(header, {**required, **(optional or {})})
-    # Strict, or a quote left open would swallow the rows below it.
-    reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True, strict=True)
+    reader = cell_reader(lines[start + 1 :], separator)
     while True:
         place = f"line {start + 2 + reader.line_num}"
         try:
@@ -42,6 +46,17 @@ def read_rows(path: Path, text: str, required: Columns, optional: Columns | None
         if any(cells) and cells != header:  # joined files repeat their header
             cells += [""] * len(header)
             yield Row(place, {name: cells[index] for name, index in columns.items()}, separator)
+
+
+def cell_reader(lines: list[str], separator: str) -> "Reader":
+    if separator == "\t":
+        lines = [_OPENS_WITH_QUOTATION.sub(_quoted, line) for line in lines]
+    # Strict, or a quote left open would swallow the rows below it.
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+
+
+def _quoted(cell: re.Match[str]) -> str:
+    return '"' + cell[0].replace('"', '""') + '"'
 
 
 def whole_number(cells: dict[str, str], column: str) -> int:

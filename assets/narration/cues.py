@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 
 from showtell.assets.errors import BadFile
-from showtell.assets.narration.markup import speech_only, strip_tags
+from showtell.assets.narration.markup import bracket_runs_on, speech_only, strip_tags
 from showtell.assets.narration.transcript import Word
 
 MAX_TIME_S = 1000 * 3600
+FASTEST_WORD_S = 0.15  # 400 words a minute
+MAX_INTERJECTION_WORDS = 3
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,35 @@ def reading_entry(place: str) -> Iterator[None]:
 
 
 def one_at_a_time(cues: list[Cue]) -> list[Cue]:
-    """Orders cues and ends each where the next starts, so that their words do not interleave."""
-    spoken = [cue for cue in cues if speech_only([cue.text])[0]]  # "[Music]" cuts nobody short
+    """Orders cues and settles their overlaps, so that the words of two sentences do not interleave."""
+    spoken = [cue for cue in cues if _word_count(cue)]  # "[Music]" cuts nobody short
     cues = _join_redrawn(sorted(spoken, key=lambda cue: cue.start_s))
     joined = []
     for _, group in groupby(cues, key=lambda cue: cue.start_s):
         together = list(group)
         text = "\n".join(dict.fromkeys(cue.text for cue in together))
         joined.append(replace(together[0], text=text, end_s=max(cue.end_s for cue in together)))
-    for i, following in enumerate(joined[1:]):
-        joined[i] = replace(joined[i], end_s=min(joined[i].end_s, following.start_s))
-    return joined
+    return _take_turns(joined)
+
+
+def _take_turns(cues: list[Cue]) -> list[Cue]:
+    """Ends each cue where the next starts, unless that would crush its words."""
+    turns, interjections = cues[:1], []
+    for cue in cues[1:]:
+        last = turns[-1]
+        if cue.start_s >= last.end_s:
+            turns.append(cue)
+        elif cue.end_s < last.end_s and _word_count(cue) <= MAX_INTERJECTION_WORDS:
+            interjections.append(cue)  # said over the other, so both keep their times
+        elif cue.start_s - last.start_s >= FASTEST_WORD_S * _word_count(last):
+            turns[-1:] = [replace(last, end_s=cue.start_s), cue]
+        else:
+            turns[-1] = replace(last, text=f"{last.text}\n{cue.text}", end_s=max(last.end_s, cue.end_s))
+    return sorted(turns + interjections, key=lambda cue: cue.start_s)
+
+
+def _word_count(cue: Cue) -> int:
+    return len(speech_only([cue.text])[0])
 
 
 def _join_redrawn(cues: list[Cue]) -> list[Cue]:
@@ -74,9 +94,13 @@ def _join_redrawn(cues: list[Cue]) -> list[Cue]:
 
 def spoken_words(captions: list[list[Cue]]) -> list[Word]:
     """The speech in captions, in time order. A caption is the list of its timed parts."""
+    texts = [[part.text for part in parts] for parts in captions]
+    for first, second in pairwise(texts):
+        if bracket_runs_on("".join(first), "".join(second)):
+            first[-1], second[0] = first[-1] + "]", "[" + second[0]
     words = []
-    for parts in captions:
-        for part, tokens in zip(parts, speech_only([part.text for part in parts]), strict=True):
+    for parts, part_texts in zip(captions, texts, strict=True):
+        for part, tokens in zip(parts, speech_only(part_texts), strict=True):
             words += _spread(tokens, part)
     return sorted(words, key=lambda word: word.start_s)
 

@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from showtell.assets.annotations.tables import cell_reader
 from showtell.assets.errors import BadFile
 from showtell.assets.narration.cues import Cue, checked_cue, one_at_a_time, spoken_words
 from showtell.assets.narration.srt_vtt import clock_seconds
@@ -61,7 +62,7 @@ def parse_csv(text: str) -> list[Word]:
     lines = io.StringIO(text).readlines()
     header_line, separator, header = _find_header(lines)
     columns = [header.index(name) for name in COLUMNS]
-    reader = csv.reader(lines[header_line:], delimiter=separator, skipinitialspace=True, strict=True)
+    reader = cell_reader(lines[header_line:], separator)
     cues = []
     try:
         for row in reader:

@@ -30,13 +30,26 @@ _NOT_SPEECH = re.compile(
     ),
     re.MULTILINE,
 )
+_CAPITAL_NAME = r"(?!(?:STEP|TIP|NOTE)\b)[A-Z][A-Z\d_.'#-]+(?:[ \0]+[A-Z\d_.'#-]+){0,2}[ \0]*:(?=[\s\0]|$)"
 _SPEAKER = re.compile(
-    r"(?:^|>>+)[-–— \0]{0,8}(?!(?:STEP|TIP|NOTE)\b)[A-Z][A-Z\d_.'#\0 -]{1,30}:(?=[\s\0]|$)"  # "DR. LEE:"
+    rf">>+[-–— \0]{{0,8}}{_CAPITAL_NAME}"
+    # "DR. LEE:", unless the speech is in capitals too, as in "REMEMBER: ADD SALT".
+    rf"|^[-–— \0]{{0,8}}{_CAPITAL_NAME}(?!\s*+(?=.*[A-Z]{{3}})[^a-z\n]*$)"
     r"|>>+[ \0]*(?:[A-Z][\w.]*[ \0]*){1,2}:(?=[\s\0]|$)"  # ">> Ann:"
-    r"|^[ \0]{0,8}(?:Speaker[ \0]*\d+|Narrator|Host|Chef|Man|Woman):"
+    r"|^[ \0]{0,8}(?=[A-Z])(?i:Speaker[ \0]*\d+|Narrator|Host|Chef|Man|Woman):"
     r"|>>+|^[ \0]{0,8}[-–—]+(?!\d)",
     re.MULTILINE,
 )
+# Where two words meet without a space: "salt/pepper", "onions,garlic", "tomatoes—and"; not "1,000" or "km/h".
+_SEAM = re.compile(
+    r"(?:(?<=[^\W\d][,;—–…])|(?<=[^\W\d]--)|(?<=[^\W\d]\.{3}))(?=[^\W\d])|(?<=[^\W\d]{3}/)(?=[^\W\d]{3})"
+)
+_ADDRESS = re.compile(r"\w\.\w+/")
+
+
+def bracket_runs_on(caption: str, following: str) -> bool:
+    """Whether a description such as "[Music playing]" opens in one caption and closes in the next."""
+    return caption.rfind("[") > caption.rfind("]") and "]" in following.partition("[")[0]
 
 
 def strip_tags(text: str) -> str:
@@ -56,7 +69,7 @@ def _tokens(text: str) -> list[str]:
     tokens: list[str] = []
     for token in text.split():
         if token.strip(".,;:!?…-–—"):
-            tokens.append(token)
+            tokens += [token] if _ADDRESS.search(token) else _SEAM.split(token)
         elif tokens:  # punctuation that stands alone, as in French, belongs to the word before it
             tokens[-1] += token.strip("-–—")
     return tokens

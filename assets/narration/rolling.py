@@ -25,8 +25,8 @@ def unroll(cues: list[Cue], has_word_times: bool) -> list[Cue]:
 
     flashes = any(hold and cue.end_s - cue.start_s <= FLASH_S for hold, cue in zip(held, cues, strict=True))
     rolls = sum(n > 0 for n in carried)
-    # One repeated line may be chance, unless the file has YouTube's word times as well.
-    enough = max(1 if has_word_times else 2, sum(len(now) > 1 for now in shown) / 2)
+    # One repeated line may be chance, unless the file has YouTube's word times or held lines as well.
+    enough = max(1 if has_word_times or any(held) else 2, sum(len(now) > 1 for now in shown) / 2)
     if not flashes and rolls < enough:
         return cues
     return [

@@ -7,8 +7,8 @@ from typing import Protocol, TypeVar
 
 import pycountry
 
-# Best first. json3 and WebVTT can time each word; a .json or .csv may not be a transcript at all.
-SUFFIXES = ("json3", "vtt", "srt", "ass", "ssa", "json", "csv")
+GENERIC = ("json", "csv")  # may not be a transcript at all, so any real subtitle format beats them
+SUFFIXES = ("json3", "vtt", "srt", "ass", "ssa", *GENERIC)  # best first: json3 and WebVTT can time each word
 _FLAGS = {"sdh", "cc", "default", "auto"}  # as in talk.en.sdh.srt; "forced" subtitles are not the narration
 
 
@@ -17,7 +17,7 @@ class SidecarIndex:
 
     def __init__(self, names: Iterable[str], language: str) -> None:
         spellings = _spellings(language)
-        self._best: dict[str, tuple[tuple[int, int, int], str]] = {}  # stem -> (rank, file name)
+        self._best: dict[str, tuple[bool, tuple[int, int, int], str]] = {}  # stem -> (generic, rank, name)
         for name in names:
             stem, _, suffix = unicodedata.normalize("NFC", name).rpartition(".")
             if suffix.lower() not in SUFFIXES or name.lower().endswith(".info.json"):
@@ -26,20 +26,23 @@ class SidecarIndex:
             # Stems may hold dots, so a file is offered under each reading of its name.
             self._offer(stem, (1, form, 0), name)
             stem, _, tag = stem.rpartition(".")
-            flagged = tag.lower() in _FLAGS
-            if flagged:
-                self._offer(stem, (1, form, 1), name)
-                stem, _, tag = stem.rpartition(".")
             if _primary(tag) in spellings:
-                self._offer(stem, (0, form, flagged + (tag.lower() != language.lower())), name)
+                self._offer(stem, (0, form, tag.lower() != language.lower()), name)
+            if tag.lower() in _FLAGS:
+                self._offer(stem, (1, form, 1), name)
+            if tag.lower() in (*_FLAGS, "hi"):  # "hearing impaired" after a language, but Hindi alone
+                stem, _, tag = stem.rpartition(".")
+                if _primary(tag) in spellings:
+                    self._offer(stem, (0, form, 1 + (tag.lower() != language.lower())), name)
 
     def _offer(self, stem: str, rank: tuple[int, int, int], name: str) -> None:
-        self._best[stem] = min((rank, name), self._best.get(stem, (rank, name)))
+        offer = (name.rpartition(".")[2].lower() in GENERIC, rank, name)
+        self._best[stem] = min(offer, self._best.get(stem, offer))
 
     def find(self, video_name: str) -> str | None:
         name = unicodedata.normalize("NFC", video_name)  # macOS writes accents as separate characters
-        found = self._best.get(name) or self._best.get(name.rsplit(".", 1)[0])
-        return found[1] if found else None
+        offers = [self._best[stem] for stem in (name, name.rsplit(".", 1)[0]) if stem in self._best]
+        return min(offers, key=lambda offer: offer[0])[2] if offers else None
 
 
 class SubtitleStream(Protocol):

@@ -17,10 +17,13 @@ _TIMING = re.compile(rf"\s*({_TIME})\s*-->\s*({_TIME})(?:\s.*)?")
 # A line that was meant to be a timing: an arrow beside a time, two times, or the stump of a cut file.
 _MEANT_AS_TIMING = re.compile(
     r"\s*+(?:-?\d+:\d[\w:.,]*\s*(?:[-–—= ]{1,4}>|→)|\S*\s*-->\s*\d+:\d"
-    r"|\d+:\d+:\d+[.,]\d+\W+\d+:\d+:\d|\d\d:\d\d:\d\d[.,][\d -]*$)"
+    r"|\d+:\d+:\d+[.,]\d+\W+\d+:\d+:\d|\d\d:\d\d:\d\d[.,][\d -]*$"
+    r"|\d[\d:.,]{4,}\s*-->\s*\d[\d:.,]{4})"
 )
 _WORD_TIME = re.compile(rf"<({_TIME})>")
-_VTT_ASIDE = re.compile(r"NOTE(\s|$)|(STYLE|REGION)\s*$|WEBVTT")
+_VTT_ASIDE = re.compile(r"NOTE(\s|$)|(STYLE|REGION)\s*$|\s*WEBVTT")
+# Before the first cue: a header or a style sheet that goes on after an empty line.
+_VTT_HEAD = re.compile(r"(Region|Kind|Language|Style):|X-TIMESTAMP-MAP|.*[{};]\s*$")
 
 
 def parse_srt_or_vtt(text: str) -> list[Word]:
@@ -39,16 +42,22 @@ def _cues(text: str) -> list[Cue]:
     """Cues are found by their timing lines, because blank lines go missing and turn up inside cues."""
     is_vtt = text.lstrip().startswith("WEBVTT")
     lines = text.split("\n")
+    if not is_vtt and text.strip() and not any(map(_MEANT_AS_TIMING.match, lines)):
+        raise BadFile("line 1: not subtitles: no line has times like 00:01:02,500 --> 00:01:04,000")
     found: list[tuple[Cue, list[str]]] = []
     in_aside = False  # a header, comment or style, which lasts until an empty line
+    in_cue = False
     for i, line in enumerate(lines):
-        starts_block = i == 0 or not lines[i - 1]
+        starts_block = i == 0 or not lines[i - 1] or line.lstrip().startswith("WEBVTT")
+        if is_vtt and starts_block and in_cue:  # an empty line ends a WebVTT cue, once it has its text
+            in_cue = not any(found[-1][1])
+        opens_aside = _VTT_ASIDE.match(line) or (not found and _VTT_HEAD.match(line))
         if timing := _TIMING.fullmatch(line):
             start_s, end_s = map(clock_seconds, timing.groups())
             found.append((checked_cue("", start_s, end_s, f"line {i + 1}"), []))
-            in_aside = False
-        elif is_vtt and (_VTT_ASIDE.match(line) if starts_block else in_aside and "-->" not in line):
-            in_aside = True
+            in_cue, in_aside = True, False
+        elif is_vtt and (opens_aside if starts_block else in_aside and "-->" not in line):
+            in_cue, in_aside = False, True
         elif _MEANT_AS_TIMING.match(line):
             raise BadFile(
                 f"line {i + 1}: cannot read the times in {line.strip()[:60]!r}; "
@@ -59,11 +68,10 @@ def _cues(text: str) -> list[Cue]:
         elif not is_vtt and starts_block and line.strip().isdecimal() and (not found or any(found[-1][1])):
             if not any(_MEANT_AS_TIMING.match(later) for later in lines[i + 1 : i + 3]):
                 raise BadFile(f"line {i + 1}: cue {line.strip()[:20]} has no times after its number")
-        elif found:
-            in_aside = False
+        elif in_cue:
             found[-1][1].append(line)
-    if not found and not is_vtt and text.strip():
-        raise BadFile("line 1: not subtitles: no line has times like 00:01:02,500 --> 00:01:04,000")
+        elif line.strip():
+            raise BadFile(f"line {i + 1}: {line.strip()[:60]!r} is in no cue; give it times, or remove it")
     return [replace(cue, text="\n".join(body).strip()) for cue, body in found]
 
 

@@ -8,10 +8,11 @@ from showtell.assets.errors import BadFile
 from showtell.assets.narration.ass import parse_ass
 from showtell.assets.narration.howto100m import parse_csv, parse_entry
 from showtell.assets.narration.json3 import parse_json3
+from showtell.assets.narration.sidecars import GENERIC
 from showtell.assets.narration.srt_vtt import parse_srt_or_vtt
 from showtell.assets.narration.transcript import Word
 from showtell.assets.narration.whisper_json import parse_whisper, parse_whisper_cpp
-from showtell.assets.text_files import read_text
+from showtell.assets.text_files import read_text, with_line_feeds
 
 # YouTube's json3, a wordy format, takes about 1.3 MB for an hour of speech.
 MAX_SUBTITLE_BYTES = 64 * 2**20
@@ -28,16 +29,17 @@ def read_subtitles(path: Path) -> list[Word]:
             f"{path.name}: {size / 2**20:.1f} MiB is over the limit of "
             f"{MAX_SUBTITLE_BYTES // 2**20} MiB for one video's subtitles"
         )
-    text = read_text(path)
+    text, suffix = read_text(path), path.suffix[1:].lower()
     try:
-        return parse_csv(text) if path.suffix.lower() == ".csv" else parse_subtitles(text)
+        return parse_csv(text) if suffix == "csv" else parse_subtitles(text)
     except BadFile as error:
-        raise BadFile(f"{path.name}: {error}") from error
+        advice = "; if it is not this video's narration, rename or move it" if suffix in GENERIC else ""
+        raise BadFile(f"{path.name}: {error}{advice}") from error
 
 
 def parse_subtitles(text: str) -> list[Word]:
     """The spoken words in SRT, WebVTT, ASS or one of the JSON formats."""
-    text = re.sub(r"\r\n?", "\n", text).replace("\ufeff", "")
+    text = with_line_feeds(text).replace("\ufeff", "")
     if _JSON.match(text):
         return _parse_json(text)
     if _ASS.search(text):
@@ -59,9 +61,8 @@ def _parse_json(text: str) -> list[Word]:
             return parse_whisper_cpp(entries)
         case {"start": _, "text": _}:
             return parse_entry(document)
-        case dict() if len(document) == 1 and isinstance(entry := next(iter(document.values())), dict):
-            return parse_entry(entry)
-    raise BadFile(
-        "this JSON is not a timed transcript from Whisper, YouTube (json3) or HowTo100M; "
-        "if it is something else, give it a name that differs from the video's"
-    )
+        case dict() if len(document) == 1:
+            [entry] = document.values()
+            if isinstance(entry, dict) and "text" in entry:
+                return parse_entry(entry)
+    raise BadFile("this JSON is not a timed transcript from Whisper, YouTube (json3) or HowTo100M")

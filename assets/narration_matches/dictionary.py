@@ -29,7 +29,7 @@ _CONTRACTED = re.compile(r"(let|it|that|he|she|there|here|what|who|where|how)'s"
 @lru_cache(maxsize=200_000)
 def look_up(written: str) -> Word:
     text = _plain(written)
-    ends_phrase = re.search(r"[,.;:!?…—)]\W*$", written) is not None
+    ends_phrase = re.search(r"([,.;:!?…—–/)]|--)\W*$", written) is not None
     lemmas = lemminflect.getAllLemmas(text) or _guess(text)
     verbs = (text,) if text in USUALLY_VERBS else lemmas.get("VERB", ())  # the dictionary lacks "saute"
     nouns = lemmas.get("NOUN") or _unlisted_noun(text)

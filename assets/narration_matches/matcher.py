@@ -13,6 +13,7 @@ _IDIOMS = {
     *(("on", "top"), ("by", "hand"), ("on", "hand"), ("other", "hand"), ("dutch", "oven")),
     *(("bear", "with"), ("bear", "in"), ("table", "spoon"), ("table", "spoons"), ("table", "salt")),
 }
+_METHODS = {"pan": ("fry", "sear", "roast", "grill"), "oven": ("bake", "roast", "fry", "dry")}
 
 
 class Mention(NamedTuple):
@@ -83,7 +84,18 @@ def _means_object(tokens: Sequence[Token], mention: Mention) -> bool:
         return False
     if (previous.word.text, head.word.text) in _IDIOMS or (head.word.text, following.word.text) in _IDIOMS:
         return False
-    return not _is_measure(tokens, mention.last)
+    return not (_is_measure(tokens, mention.last) or _is_method(previous, head, following))
+
+
+def _is_method(previous: Token, head: Token, following: Token) -> bool:
+    """As in "pan fry the fish" and "the oven baked rice", but not, unpunctuated, "in a pan fry the fish"."""
+    if following.word.verb not in _METHODS.get(head.word.text, ()):
+        return False
+    ends_noun_phrase = previous.word.text in (*lists.DETERMINERS, "in") or previous.kind in (
+        "adjective",
+        "noun",
+    )
+    return following.word.is_participle or not ends_noun_phrase
 
 
 def _is_measure(tokens: Sequence[Token], index: int) -> bool:

@@ -179,3 +179,9 @@ def test_the_public_sets(test_data, folder, queries, dropped, clamped):
     assert {split: len(file.moments) for split, file in files.items()} == queries
     assert sum(file.dropped for file in files.values()) == dropped
     assert sum(file.clamped for file in files.values()) == clamped
+
+
+@pytest.mark.parametrize("cell", ['"Hi" she says', '"""Hi"" she says"'])
+def test_a_tab_separated_cell_may_open_with_a_quotation(write, cell):
+    file = read_moments(write("a.tsv", f"video\tstart\tend\tsentence\na\t1\t2\t{cell}\n"))
+    assert [moment.sentence for moment in file.moments] == ['"Hi" she says']

@@ -30,6 +30,11 @@ def test_overlapping_lines_follow_each_other_and_repeats_go():
     assert words == [Word("add", 0, 2), Word("the", 2, 4), Word("red", 4, 6), Word("wok", 6, 8)]
 
 
+def test_a_tab_separated_cell_may_open_with_a_quotation():
+    words = parse_csv('start\tend\ttext\n0\t6\t"Hi" she says\n')
+    assert [word.text for word in words] == ['"Hi"', "she", "says"]
+
+
 def test_unquoted_commas_in_the_last_column_lose_no_words():
     assert [word.text for word in parse_csv("start,end,text\n0,6,salt, pepper\n")] == ["salt,", "pepper"]
 

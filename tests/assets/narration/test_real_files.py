@@ -26,6 +26,7 @@ WORD_COUNTS = {
     "wpt/settings-align.vtt": 13,
     "wpt/settings-position.vtt": 22,
     "wpt/timings-omitted-hours.vtt": 3,
+    "wpt/stylesheets.vtt": 1,
     "wpt/signature-bom.vtt": 0,
 }
 
@@ -52,8 +53,10 @@ def test_rolling_word_times_equal_youtubes_own(test_data):
     assert [word.start_s for word in read_subtitles(folder / "council.en.vtt")] == starts[:36]
 
 
-@pytest.mark.parametrize("suffix", ["srt", "ass"])
-def test_rolling_captions_converted_by_ffmpeg(suffix, test_data, tmp_path):
-    source, converted = test_data / "subtitles/youtube/laptop-review.en.vtt", tmp_path / f"a.{suffix}"
+@pytest.mark.parametrize(
+    ("name", "suffix"), [("laptop-review", "srt"), ("laptop-review", "ass"), ("legacy-excerpt", "srt")]
+)
+def test_rolling_captions_converted_by_ffmpeg(name, suffix, test_data, tmp_path):
+    source, converted = test_data / f"subtitles/youtube/{name}.en.vtt", tmp_path / f"a.{suffix}"
     subprocess.run(["ffmpeg", "-v", "error", "-i", source, converted], check=True)
     assert [word.text for word in read_subtitles(converted)] == [word.text for word in read_subtitles(source)]

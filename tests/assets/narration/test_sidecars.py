@@ -13,8 +13,11 @@ BEST_FIRST = [
     "a.1.EN.srt",
     "a.1.English.srt",
     "a.1.eng.sdh.srt",
+    "a.1.en.hi.ass",
     "a.1.SRT",
     "a.1.ass",
+    "a.1.mp4.json",
+    "a.1.en.json",
     "a.1.json",
     "a.1.csv",
 ]
@@ -22,6 +25,8 @@ NEVER = [
     "a.1.info.json",
     "a.1.live_chat.json",
     "a.1.de.srt",
+    "a.1.hi.srt",
+    "a.1.de.hi.srt",
     "a.1.en.forced.srt",
     "a.1.txt",
     "a.srt",
@@ -45,6 +50,10 @@ def test_other_files_are_never_taken():
 @pytest.mark.parametrize("name", ["talk.de.srt", "talk.ger.srt", "talk.deu.srt", "talk.de_AT.srt"])
 def test_another_language(name):
     assert SidecarIndex(["talk.en.srt", "talk.srt", name], "de").find("talk.mkv") == name
+
+
+def test_hi_alone_is_hindi():
+    assert SidecarIndex(["talk.en.hi.srt", "talk.hi.srt"], "hi").find("talk.mkv") == "talk.hi.srt"
 
 
 def test_names_that_look_like_something_else():

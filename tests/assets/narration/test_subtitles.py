@@ -93,6 +93,11 @@ def test_an_empty_file_has_no_words(text, tmp_path):
         ("♪ la la\nla ♪ stir", "stir"),
         ("&gt;&gt; Ann: stir >> yes\nDR. LEE: go\n- now\n-5 degrees", "stir yes go now -5 degrees"),
         ("Remember: stir at 7:35\nSTEP 2: rest", "Remember: stir at 7:35 STEP 2: rest"),
+        ("HERE IS THE TRICK: ADD SALT\nREMEMBER: STIR", "HERE IS THE TRICK: ADD SALT REMEMBER: STIR"),
+        ("HERE IS THE TRICK: add salt", "HERE IS THE TRICK: add salt"),
+        (">> ANN: ADD SALT\nNARRATOR: STIR\nMAN 2: I'm done", "ADD SALT STIR I'm done"),
+        ("salt/pepper onions,garlic figs—and so--on", "salt/ pepper onions, garlic figs— and so-- on"),
+        ("1/2 1,000 km/h stir-fry example.com/soup", "1/2 1,000 km/h stir-fry example.com/soup"),
         ("Bon appétit !", "Bon appétit!"),
         ("set it to\n350", "set it to 350"),
         ("350", "350"),
@@ -107,6 +112,41 @@ def test_only_speech_is_kept(caption, speech):
 def test_overlapping_cues_do_not_interleave():
     words = parse_subtitles(srt((1, 5, "add the"), (1.5, 9, "[Music]"), (3, 7, "red wok")))
     assert words == [Word("add", 1, 2), Word("the", 2, 3), Word("red", 3, 5), Word("wok", 5, 7)]
+
+
+def test_an_interjection_and_the_cue_around_it_keep_their_times():
+    long = (0, 5, "first put the onions in the pan")
+    words = parse_subtitles(srt(long, (0.1, 1, "yeah")))
+    assert words.pop(1) == Word("yeah", 0.1, 1)
+    assert words == parse_subtitles(srt(long))
+
+
+def test_cues_that_start_almost_together_share_their_time():
+    first, second = "first put the onions in the pan", "and then stir them well"
+    words = parse_subtitles(srt((0, 5, first), (0.1, 6, second)))
+    assert words == parse_subtitles(srt((0, 6, f"{first} {second}")))
+
+
+def test_a_sound_description_may_span_two_cues():
+    assert said(srt((1, 2, "stir [Music"), (2, 3, "playing] cut it"))) == "stir cut it"
+    assert said(srt((1, 2, "stir [well"), (2, 3, "cut [Music] it"))) == "stir [well cut it"
+
+
+def test_doubled_line_ends_do_not_make_a_cue_number_of_text(tmp_path):
+    text = srt((1, 2, "set it to\n350")).replace("\n", "\r\r\n")
+    (tmp_path / "a.srt").write_bytes(text.encode())
+    assert said(text) == "set it to 350"
+    assert read_subtitles(tmp_path / "a.srt") == parse_subtitles(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.json", '{"x": 1}'), ("a.json", '[{"x": 1}]'), ("a.JSON", "7"), ("a.csv", "a,b\n1,2")],
+)
+def test_other_data_under_the_videos_name_should_be_renamed(name, text, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(BadFile, match="rename or move it"):
+        read_subtitles(tmp_path / name)
 
 
 def test_a_line_redrawn_to_underline_each_word_is_said_once():
@@ -170,6 +210,12 @@ def test_what_whisper_made_up_is_left_out_and_logged(
         (SRT.replace("00:01:04,500 --> 00:01:05,000\n", ""), "line 5: cue 2 has no times"),
         (SRT.replace("00:00:01,000 --> 00:00:03,000\n", ""), "line 1: cue 1 has no times"),
         (SRT.replace("01:05,000", "01:03,000"), "line 6: the cue ends at 63 s, before it starts at 64.5 s"),
+        ("WEBVTT\n\n1.000 --> 2.000\nadd", "line 3: cannot read the times"),
+        ("WEBVTT\n1 --> 2\nadd", "line 2: '1 --> 2' is in no cue"),
+        ("WEBVTT\n\nlost\n\n00:01.000 --> 00:02.000\nadd", "line 3: 'lost' is in no cue"),
+        ("WEBVTT\n\n00:01.000 --> 00:02.000\nadd\n\nid2\nlost", "line 6: 'id2' is in no cue"),
+        ("WEBVTT\n\n00:01.000 --> 00:02.000\nadd\n\nNOTE a\n\nlost", "line 8: 'lost' is in no cue"),
+        ("lost\n\n" + SRT, "line 1: 'lost' is in no cue"),
         ("<html>404</html>", "line 1: not subtitles"),
         (ASS + "Dialogue: 0,0:00:01.00,0:0", "line 5: a Dialogue line needs 10 fields"),
         (ASS + "Dialogue: 0,soon,0:00:03.00,A,,0,0,0,,add", "line 5: cannot read this Dialogue line"),

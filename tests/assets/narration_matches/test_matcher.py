@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from showtell.assets.annotations.nouns import read_noun_classes
+from showtell.assets.narration.markup import speech_only
 from showtell.assets.narration_matches.contexts import contexts_of, spoken_nouns
 from showtell.assets.narration_matches.matcher import Matcher, Mention
 from showtell.assets.narration_matches.vocabulary import build_vocabulary
@@ -51,6 +52,7 @@ def labels_in(sentence):
         ("add orange slices", ["orange"]),
         ("the orange bowl", ["bowl"]),
         ("chicken thighs in chicken stock", ["chicken"]),
+        ("in a pan fry the fish", ["pan"]),
         ("grab the remote", ["remote"]),
         ("whisk it with a whisk", ["whisk"]),
     ],
@@ -59,11 +61,18 @@ def test_finds_the_objects(sentence, labels):
     assert labels_in(sentence) == labels
 
 
+def test_words_that_a_caption_runs_together_are_found():
+    [words] = speech_only(["add salt/pepper, onions,chicken/stock and tomatoes—and stir"])
+    assert labels_in(" ".join(words)) == ["salt", "pepper", "onion", "chicken", "tomato"]
+
+
 @pytest.mark.parametrize(
     "sentence",
     [
         "don't panic",
         "pan-fried and plated",
+        "pan fry the fish",
+        "the pan seared fish",
         "two cups of flour",
         "add 1/2 cup sugar",
         "a cup of flour",
