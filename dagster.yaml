@@ -9,3 +9,5 @@ compute_logs:
     base_dir: .dagster-dev/logs
 telemetry:
   enabled: false
+nux:
+  enabled: false

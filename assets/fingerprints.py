@@ -29,12 +29,22 @@ def fingerprint(path: Path) -> str:
 def pin(project: Project, name: str) -> Pretrained:
     """A hub model stays at the commit that the project first saw, so later runs need no network."""
     if project.path(name).exists() or name.startswith(("/", ".", "~")):
-        return Pretrained(name=str(project.path(name)), identity=fingerprint(project.path(name)))
+        return Pretrained(
+            name=str(project.path(name)), setting=name, identity=fingerprint(project.path(name))
+        )
     folder = project.store.result("model_commit", digest(name))
     if not folder.marker():
         folder.finish({"name": name, "commit": latest_commit(name)})
     commit = folder.read_json("done.json")["commit"]
     return Pretrained(name=name, revision=commit, identity=commit)
+
+
+def relocate(project: Project, model: Pretrained) -> Pretrained:
+    """A model that a stored result names, where it lies now that the project may have moved."""
+    found = model if model.revision else pin(project, model.setting)
+    if found.identity != model.identity:
+        raise ShowtellError(f"{found.name} has changed since it was used. Bring every asset up to date.")
+    return found
 
 
 def latest_commit(name: str) -> str:

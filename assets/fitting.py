@@ -37,11 +37,11 @@ def building(step: Step, schedule: Schedule) -> Iterator[None]:
 
 def train_task(step: Step, task: "Task", schedule: Schedule, result: Folder, score_name: str) -> Facts:
     """Trains, and writes the curves. `score_name` says what the task's validation measures."""
-    from showtell.models.training import Diverged, train
+    from showtell.models.training import train
 
     try:
         history = train(task, schedule, step.compute, step.track)
-    except Diverged as error:
+    except FloatingPointError as error:
         raise ShowtellError(f"Training diverged: {error}. Lower its learning_rate.") from error
     result.write_json("history.json", dataclasses.asdict(history))
     result.write(CURVES, plot_history(history, score_name))

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from showtell.assets.errors import ShowtellError
 from showtell.assets.fitting import CURVES
 from showtell.assets.shards.reader import Shards
 from showtell.assets.stage import Outcome, Summary
@@ -30,9 +29,9 @@ def lineage(step: Step, shards: Shards) -> dict[str, Any]:
 def make_report(step: Step, model: str, evaluate: Evaluate, advice: list[str]) -> Outcome:
     """`advice` is added to the message when there is no score."""
     checkpoint = step.inputs[f"{model}_checkpoint"]
-    shards, trained = Shards.of(step.store, step.inputs[f"{model}_shards"]), checkpoint.manifest[WHOLE].facts
-    if checkpoint.record.inputs[f"{model}_shards"].version != step.inputs[f"{model}_shards"].record.version:
-        raise ShowtellError(f"{model}_shards has changed since {model}_checkpoint was made. Make that first.")
+    # The snapshot that training saw, since ingest may have gone on beside it.
+    snapshot = step.inputs[f"{model}_shards"] = step.store.ancestry([checkpoint])[f"{model}_shards"]
+    shards, trained = Shards.of(step.store, snapshot), checkpoint.manifest[WHOLE].facts
 
     def work(result: Folder) -> Facts:
         scored = {"message": trained["message"]} if "message" in trained else evaluate(shards, result)

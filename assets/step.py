@@ -51,7 +51,10 @@ class Step:
     def compute(self) -> "Compute":
         from showtell.models.devices import choose_compute
 
-        return choose_compute(self.settings.device, self.settings.precision)
+        try:
+            return choose_compute(self.settings.device, self.settings.precision)
+        except ValueError as error:
+            raise ShowtellError(f"Bad setting: {error}.") from error
 
     def source(self, video: str) -> Path:
         return self.videos[video].file.file_in(self.project.path(self.settings.videos.folder))
@@ -90,6 +93,16 @@ class Step:
         model = fingerprints.pin(self.project, name)
         self.models[name] = model.identity
         return model
+
+    def relocate(self, model: Pretrained) -> Pretrained:
+        return fingerprints.relocate(self.project, model)
+
+    def require_agreement(self, shared: str) -> None:
+        """For inputs that point into the rows of one asset, as they may not after a partial run."""
+        for name, state in self.inputs.items():
+            used = state.record.inputs.get(shared)
+            if used and used.version != self.inputs[shared].record.version:
+                raise ShowtellError(f"{shared} has changed since {name} was made. Make {name} first.")
 
     @contextmanager
     def loading(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ from showtell.assets.annotations.boxes import read_boxes
 from showtell.assets.annotations.moment_file import Moment
 from showtell.assets.annotations.moments import read_moments
 from showtell.assets.annotations.nouns import NounClass, read_noun_classes
-from showtell.assets.annotations.split_files import split_files
+from showtell.assets.annotations.split_files import skipped_files, split_files
 from showtell.assets.annotations.video_names import VideoNames
 from showtell.assets.errors import ShowtellError
 from showtell.assets.project import Project
@@ -27,6 +27,7 @@ class Annotations(Generic[Label]):
     claims: list[tuple[str, str]] = field(default_factory=list)  # a video's path, and its split
     covers: set[str] = field(default_factory=set)  # the splits in which they take the narration's place
     unknown: list[str] = field(default_factory=list)  # for each row that names no known video, that name
+    skipped: list[str] = field(default_factory=list)  # files
     dropped: int = 0
     clamped: int = 0
 
@@ -52,11 +53,10 @@ class Annotations(Generic[Label]):
             "annotations clamped": self.clamped,
             "annotations of unknown videos": len(self.unknown),
         }
+        notes = [f"These annotation files were not read: {', '.join(self.skipped)}."] if self.skipped else []
         if self.unknown:
-            return Summary(
-                counts, [f"{len(self.unknown)} annotations name no known video, such as {self.unknown[0]}."]
-            )
-        return Summary(counts)
+            notes.append(f"{len(self.unknown)} annotations name no usable video, such as {self.unknown[0]}.")
+        return Summary(counts, notes)
 
 
 def noun_classes(project: Project) -> list[NounClass]:
@@ -64,7 +64,7 @@ def noun_classes(project: Project) -> list[NounClass]:
 
 
 def moment_annotations(project: Project, location: str, ids: Mapping[str, str]) -> Annotations[Moment]:
-    found = Annotations[Moment](ids)
+    found = Annotations[Moment](ids, skipped=skipped_files(project.path(location)) if location else [])
     for path, split in split_files(project.path(location)) if location else []:
         file = read_moments(path)
         found.dropped, found.clamped = found.dropped + file.dropped, found.clamped + file.clamped
@@ -75,6 +75,7 @@ def moment_annotations(project: Project, location: str, ids: Mapping[str, str]) 
 
 def box_annotations(project: Project, ids: Mapping[str, str]) -> Annotations[BoxedFrame]:
     found, location = Annotations[BoxedFrame](ids), project.settings.cobe.annotations
+    found.skipped = skipped_files(project.path(location), boxes=True) if location else []
     for path, split in split_files(project.path(location), boxes=True) if location else []:
         file = read_boxes(path, noun_classes(project))
         found.dropped, found.clamped = found.dropped + file.dropped, found.clamped + file.clamped

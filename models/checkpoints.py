@@ -1,14 +1,16 @@
 """A checkpoint is one safetensors file. Its header holds a JSON card that says how to use the weights."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import safetensors.torch
 from torch import Tensor, nn
 
-from showtell.models.options import FORMAT_VERSION
+from showtell.models.options import FORMAT_VERSION, Pretrained
 
 Card = dict[str, Any]
+Locate = Callable[[Pretrained], Pretrained]  # finds a local model that a card names, if it has moved
 
 
 def pack(model: nn.Module, card: Card) -> bytes:

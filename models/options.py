@@ -25,6 +25,7 @@ class Pretrained(Options):
 
     name: str
     revision: str | None = None
+    setting: str = ""  # the name as the user gave it, which for a path may count from a project
     identity: str = ""  # the commit, or a hash of the local files
 
 

@@ -73,8 +73,14 @@ class StaticWords:
 
     def __init__(self, path: Path) -> None:
         with path.open(encoding="utf-8") as lines:
-            self.width = len(next(lines).split()) - 1
-            lines.seek(0)
+            first = next(lines, "").split()
+            if len(first) == 2 and all(map(str.isdigit, first)):  # word2vec's header: words, width
+                self.width = int(first[1])
+            else:
+                self.width = len(first) - 1
+                lines.seek(0)
+            if self.width < 1:
+                raise ValueError(f"{path} does not begin with a word and its numbers")
             # From the right, since some words hold spaces.
             rows = (line.rstrip().rsplit(" ", self.width) for line in lines if line.strip())
             self.vectors = {word: np.array(numbers, np.float32) for word, *numbers in rows}

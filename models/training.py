@@ -19,10 +19,6 @@ MAX_GRADIENT_NORM = 10.0
 LOSS_POINTS = 100
 
 
-class Diverged(ArithmeticError):
-    pass
-
-
 class Task(Protocol):
     """What to learn. Build `model` after `torch.manual_seed`, so that a seed fixes the whole run."""
 
@@ -122,7 +118,7 @@ def train(
         if step % math.ceil(steps / LOSS_POINTS) == 0 or step in validate_at:
             means, recent = torch.stack(recent).mean(0), []
             if not means.isfinite().all():
-                raise Diverged(f"the loss is not finite at step {step}")
+                raise FloatingPointError(f"the loss is not finite at step {step}")
             history.losses[step] = dict(zip(losses, means.tolist(), strict=True))
         if step in validate_at:
             model.eval()

@@ -3,7 +3,6 @@
 import contextlib
 import enum
 import json
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from showtell.assets.errors import ShowtellError
+from showtell.pipelines.environment import prepare_environment
 from showtell.pipelines.printing import as_columns, failure_lines, plan_text, report_text, visible
 
 if TYPE_CHECKING:
@@ -43,6 +43,17 @@ def open_project(folder: Path) -> "Project":
 
 def tell(text: str) -> None:
     print(visible(text), file=sys.stderr)
+
+
+def open_for(folder: Path, asset: str) -> "Project":
+    """Opens the project to read an asset, and warns if a run would change it."""
+    from showtell.pipelines.status import standings
+
+    project = open_project(folder)
+    standing = standings(project).get(asset)
+    if standing and standing.state == "stale":
+        tell(f"Warning: {asset} is out of date. `showtell status` says why, and `showtell run` updates it.")
+    return project
 
 
 def read_report(project: "Project", model: str) -> dict[str, Any]:
@@ -116,11 +127,13 @@ def run(
     """Create the project if need be, and bring its assets up to date."""
     from showtell.assets.graph import with_upstreams
     from showtell.assets.project import Project, require_project
-    from showtell.assets.settings.file import parse_assignment, read_settings, save_settings
+    from showtell.assets.settings.file import parse_assignment, read_settings, save_settings, within_project
+    from showtell.assets.videos.files import list_folder
 
     stages, changes = with_upstreams(select or []), dict(map(parse_assignment, assignments or []))
     changes |= {"preset": preset} if preset else {}
     changes |= {"videos.folder": str(videos.resolve())} if videos else {}
+    changes = within_project(project.resolve(), changes)
     if "videos.folder" not in changes:
         require_project(project)
     opened = Project(project.resolve(), read_settings(project, changes))
@@ -132,6 +145,7 @@ def run(
         print(json.dumps(plan) if as_json else plan_text(plan))
         return
     if changes:
+        list_folder(opened)  # a folder without videos, or a store that cannot be opened, is not saved
         save_settings(project, changes)
     execute(opened, stages, as_json, limit=limit, retry_failed=retry_failed)
 
@@ -148,10 +162,10 @@ def dev(project: ProjectFolder = HERE, host: str = "127.0.0.1", port: int = 3000
 def status(project: ProjectFolder = HERE, as_json: AsJson = False) -> None:
     """Say what is current, stale or set aside, and why."""
     from showtell.assets.tables import all_failures
-    from showtell.pipelines.status import folder_changes, standings
+    from showtell.pipelines.status import standings
 
     opened = open_project(project)
-    found, failures = standings(opened, folder_changes(opened)), all_failures(opened.store)
+    found, failures = standings(opened), all_failures(opened.store)
     if as_json:
         assets = {name: {"state": standing.state, "why": standing.why} for name, standing in found.items()}
         print(json.dumps({"assets": assets, "failures": failures}))
@@ -168,7 +182,7 @@ def path(asset: str, project: ProjectFolder = HERE, as_json: AsJson = False) -> 
     """Print the folder that holds an asset's shards, checkpoint, report or summary."""
     from showtell.assets.graph import stage_named
 
-    store = open_project(project).store
+    store = open_for(project, asset).store
     record = store.require(stage_named(asset).name).record
     folder = store.root / record.location
     if record.off or (asset.endswith("_checkpoint") and record.notes):
@@ -183,14 +197,14 @@ def table(name: str, project: ProjectFolder = HERE, as_json: AsJson = False) -> 
     pseudo_boxes or failures, as JSON lines."""
     from showtell.assets import tables
 
-    for row in tables.table(open_project(project).store, name):
+    for row in tables.table(open_for(project, name).store, name):
         print(json.dumps(row) if as_json else visible(json.dumps(row, ensure_ascii=False)))
 
 
 @app.command()
 def report(model: Model, project: ProjectFolder = HERE, as_json: AsJson = False) -> None:
     """Print a model's latest scores, in percent."""
-    found = read_report(open_project(project), model)
+    found = read_report(open_for(project, f"{model}_report"), model)
     print(json.dumps(found) if as_json else report_text(model, found))
 
 
@@ -201,16 +215,14 @@ def export(
     """Write the frames as JPEG files, or the pseudo-boxes and their frames as a COCO data set."""
     from showtell.pipelines.export import export_coco, export_frames
 
-    tell((export_frames if what == "frames" else export_coco)(open_project(project).store, folder))
+    if what == "frames":
+        tell(export_frames(open_for(project, "frames").store, folder))
+    else:
+        tell(export_coco(open_for(project, "pseudo_boxes").store, folder))
 
 
 def main() -> None:
-    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # they would garble ours
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    # An environment that was not activated still has its own ffmpeg.
-    os.environ["PATH"] = os.pathsep.join(
-        [str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]
-    )
+    prepare_environment()
     try:
         app()
     except (ShowtellError, OSError) as error:

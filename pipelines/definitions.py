@@ -10,6 +10,7 @@ from showtell.assets.graph import STAGES
 from showtell.assets.project import Project
 from showtell.assets.settings.file import FILE_NAME
 from showtell.pipelines.demo.project import create_demo
+from showtell.pipelines.environment import prepare_environment
 
 JOB = "update_everything"
 
@@ -35,6 +36,7 @@ def build_definitions(project: ProjectResource) -> dg.Definitions:
 
 @dg.definitions
 def defs() -> dg.Definitions:
+    prepare_environment()
     if folder := os.environ.get("SHOWTELL_PROJECT"):
         return build_definitions(ProjectResource(folder=str(Path(folder).resolve())))
     return build_definitions(DemoResource(folder=str(Path("demo").resolve())))

@@ -40,7 +40,7 @@ def cost_of(project: Project, stage: Stage) -> tuple[float, float] | None:
 
 def estimate(project: Project, stages: Sequence[Stage], limit: int | None) -> dict[str, dict[str, Any]]:
     changes = folder_changes(project, limit)
-    found, minutes, plan = standings(project, changes), minutes_by_path(project, changes.arrived), {}
+    found, minutes, plan = standings(project, limit), minutes_by_path(project, changes.arrived), {}
     library = project.store.current("videos")
     ids = {row["video"]: row["id"] for row in library.folder.read_rows()} if library else {}
     for stage in stages:

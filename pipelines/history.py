@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from showtell.assets.project import Project
 
-INSTANCE_SETTINGS = "telemetry:\n  enabled: false\n"
+INSTANCE_SETTINGS = "telemetry:\n  enabled: false\nnux:\n  enabled: false\n"
 
 
 def dagster_home(project: Project) -> Path:

@@ -28,6 +28,8 @@ def cause_of(event: dg.DagsterEvent) -> str:
     if failure.user_failure_data:
         return f"{event.step_key}: {failure.user_failure_data.description}"
     error = failure.error and (failure.error.cause or failure.error)
+    if error and error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
+        return f"{event.step_key}: stopped. The next run goes on from what was finished."
     if error and error.cls_name in ("OSError", "PermissionError"):  # the machine's fault, such as a full disk
         return f"{event.step_key}: {error.message.strip()}"
     return f"{event.step_key}: {error.to_string() if error else 'failed'}"

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from showtell.assets.errors import ShowtellError
 from showtell.assets.graph import STAGES
 from showtell.assets.project import Project
 from showtell.assets.stage import Stage
 from showtell.assets.store.state import State
-from showtell.assets.videos.files import find_videos, within_limit
+from showtell.assets.videos.files import list_folder, with_subtitles, within_limit
 from showtell.assets.videos.library import read_files
 from showtell.assets.videos.scan import FoundFile
 
@@ -36,11 +37,18 @@ def folder_changes(project: Project, limit: int | None = None) -> FolderChanges:
     known = read_files(state) if state else {}
     seen = {FoundFile(file.path, file.size, file.mtime_ns) for file in known.values()}
     subtitled = {row["video"] for row in state.folder.read_rows() if row["subtitles"]} if state else set()
-    found = within_limit(find_videos(project), set(known), limit)
+    found = within_limit(with_subtitles(project, list_folder(project)), set(known), limit)
     arrived = [video for video in found if video not in seen]
     resubtitled = [v for v, s in found.items() if v in seen and (s not in seen if s else v.path in subtitled)]
     removed = {path for path, file in known.items() if file.is_video} - {video.path for video in found}
     return FolderChanges(list(found), arrived, resubtitled, len(removed))
+
+
+def folder_news(project: Project, limit: int | None) -> str:
+    try:
+        return str(folder_changes(project, limit))
+    except ShowtellError as error:
+        return str(error)
 
 
 def own_change(project: Project, stage: Stage, state: State) -> str | None:
@@ -56,7 +64,7 @@ def own_change(project: Project, stage: Stage, state: State) -> str | None:
     return f"what {touched[0]} points to changed" if touched else None
 
 
-def standings(project: Project, changes: FolderChanges) -> dict[str, Standing]:
+def standings(project: Project, limit: int | None = None) -> dict[str, Standing]:
     states = {stage.name: project.store.current(stage.name) for stage in STAGES}
     found: dict[str, Standing] = {}
 
@@ -68,8 +76,8 @@ def standings(project: Project, changes: FolderChanges) -> dict[str, Standing]:
             return Standing("missing", "not made yet", everything=True)
         if why := own_change(project, stage, state):
             return Standing("stale", why, everything=stage.name != "videos")
-        if stage.name == "videos" and str(changes):
-            return Standing("stale", f"videos: {changes}")
+        if stage.name == "videos" and (news := folder_news(project, limit)):
+            return Standing("stale", news)
         for need in () if stage.pinned else sorted(stage.needs, key=lambda need: not found[need].everything):
             upstream, latest = found[need], states[need]
             if upstream.state in ("stale", "missing") or upstream.everything:

@@ -1,6 +1,5 @@
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -8,10 +7,11 @@ import pytest
 from showtell.assets.settings.file import save_settings
 from showtell.pipelines.demo.corpus import CorpusSize
 from showtell.pipelines.demo.project import create_demo
+from showtell.pipelines.environment import prepare_environment
 from tests.projects import make_project, showtell_json
 
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
-os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # for its ffmpeg
+prepare_environment()
 os.environ.pop("SHOWTELL_PROJECT", None)
 
 

@@ -16,8 +16,8 @@ from showtell.assets.store.incremental import Facts
 from showtell.assets.supervision import moment_annotations
 from showtell.assets.videos.decode import clips
 from showtell.assets.videos.probe import probe
-from showtell.assets.videos.scan import content_id, on_disk, scan_folder
-from showtell.assets.videos.splits import reserve_for_training
+from showtell.assets.videos.reservations import reserve_files
+from showtell.assets.videos.scan import on_disk, scan_folder
 from showtell.models.clip_tagging import ClipTagging, LabelledClip
 from showtell.models.options import C3DShape
 
@@ -47,9 +47,8 @@ def fit(step: Step, result: Folder) -> Facts:
     labels = moment_annotations(step.project, settings.clips, paths)
     # The label file's own val and test videos are left alone too.
     named = sorted(labels.by_video.keys() - {path for path, split in labels.claims if split != "train"})
-    subjects = {path: f"id:{content_id(on_disk(folder, path))}" for path in named}
-    allowed = reserve_for_training(step.project, set(subjects.values()))
-    usable, spared = [path for path in named if subjects[path] in allowed], held_out(allowed)
+    usable = reserve_files(step, {path: on_disk(folder, path) for path in named})
+    spared = held_out(set(usable.values()))
 
     # On disk, since an hour of labelled video is 8 GB of clips.
     with tempfile.TemporaryFile() as scratch:
@@ -58,14 +57,14 @@ def fit(step: Step, result: Folder) -> Facts:
             try:
                 for pixels, tags in labelled_clips(step, on_disk(folder, path), labels.by_video[path]):
                     scratch.write(pixels.tobytes())
-                    tagged.append((subjects[path] in spared, tags))
+                    tagged.append((usable[path] in spared, tags))
             except BadFile as error:
                 unreadable.append({"video": path, "reason": str(error)})
         if sum(not is_spared for is_spared, _ in tagged) < MIN_CLIPS:
             raise ShowtellError(
                 f"c3d.clips gives too few clips to train on: it names {len(labels.by_video)} videos "
                 f"in {folder}, of which {len(usable) - len(unreadable)} are readable "
-                "and outside val and test."
+                "and in train."
             )
         scratch.flush()
         stored = np.memmap(scratch, np.uint8, "r").reshape(-1, 16, settings.side, settings.side, 3)
@@ -80,7 +79,7 @@ def fit(step: Step, result: Folder) -> Facts:
         facts = train_task(step, task, settings.training, result, "held-out accuracy")
 
     task.c3d.fold_norms()
-    save_weights(result, task.c3d, {"shape": shape.model_dump(), "videos": sorted(allowed)})
+    save_weights(result, task.c3d, {"shape": shape.model_dump(), "videos": sorted(usable.values())})
     counts = {"clips": len(task), "tags": len(numbers), "videos": len(usable) - len(unreadable)}
-    left_out = {"val and test videos left out": len(labels.by_video) - len(usable), "unreadable": unreadable}
+    left_out = {"held-out videos": len(labels.by_video) - len(usable), "unreadable": unreadable}
     return facts | counts | left_out | labels.summary().metadata

@@ -9,6 +9,7 @@ from showtell.assets.stage import Outcome
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
+from showtell.assets.videos.library import BEYOND_LIMIT
 
 SPORTS1M_URL = (
     "https://download.openmmlab.com/mmaction/recognition/c3d/c3d_sports1m_pretrain_20201016-dcc47ddc.pth"
@@ -21,7 +22,9 @@ def obtain(step: Step) -> Outcome:
     if settings.weights == "train":
         # The library is no part of the key, so arrivals do not change the features of every video.
         labels = fingerprint(step.project.path(settings.clips))
-        identity = step.key(labels, settings.model_dump(mode="json", exclude={"clips", "stride"}))
+        # Weights fitted on a part of the library, in a trial run, must not stay pinned.
+        trial = not settings.videos and step.inputs["videos"].record.metadata[BEYOND_LIMIT] > 0
+        identity = step.key(labels, settings.model_dump(mode="json", exclude={"clips", "stride"}), trial)
     elif settings.weights == "sports1m":
         identity = SPORTS1M_SHA256
     else:

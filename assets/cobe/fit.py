@@ -1,4 +1,5 @@
 from collections import Counter
+from typing import Any
 
 from showtell.assets.cobe.dataset import CobeData
 from showtell.assets.fitting import building, save_weights, summarize_training, train_task
@@ -8,6 +9,7 @@ from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
 from showtell.models.cobe.metrics import count_tuples
+from showtell.models.options import Pretrained
 
 MOST_VAL_FRAMES = 500
 
@@ -37,9 +39,9 @@ def fit(step: Step) -> Outcome:
             from showtell.models.cobe.task import CobeTask
             from showtell.models.detectors.backbone import architecture_of
 
-            card = {
+            card: dict[str, Any] = {
                 "architecture": architecture_of(backbone),
-                "language_model": shards.about["language_model"],
+                "language_model": step.relocate(Pretrained(**shards.about["language_model"])).model_dump(),
             }
             card |= {
                 "shape": settings.network.model_dump(),

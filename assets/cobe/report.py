@@ -32,7 +32,9 @@ def report(step: Step) -> Outcome:
             from showtell.models.cobe.detector import CobeDetector
             from showtell.models.cobe.task import detect_all
 
-            detector = CobeDetector.load(step.result("cobe_checkpoint").read(WEIGHTS), step.compute)
+            detector = CobeDetector.load(
+                step.result("cobe_checkpoint").read(WEIGHTS), step.compute, step.relocate
+            )
         data = CobeData(shards)
         frames = data.frames("test")
         tuples, counts = (

@@ -19,7 +19,7 @@ from showtell.assets.videos.decode import jpeg_frames_at
 from showtell.assets.videos.library import ids_by_path
 from showtell.assets.videos.probe import VideoInfo
 
-NARRATION_TRUTH = "narration and pseudo-boxes: a noun is scored only on frames where it is spoken and boxed"
+NARRATION_TRUTH = "narration and pseudo-boxes: frames that have a box, on the nouns that are spoken there"
 ANNOTATION_TRUTH = "the boxes in cobe.annotations"
 NARRATED_INPUTS = ("frames", "narration_matches", "pseudo_boxes", "word_embeddings")
 
@@ -91,6 +91,7 @@ def annotated_samples(step: Step, video: str, by_time: dict[float, list[Row]]) -
 
 
 def write(step: Step) -> Outcome:
+    step.require_agreement("narration_matches")
     ids = {path: video for path, video in ids_by_path(step.inputs["videos"]).items() if video in step.videos}
     annotations = box_annotations(step.project, ids)
     annotated = annotations.covers - {"train"}  # training needs sentences, which only narration has

@@ -8,5 +8,5 @@ detections = Stage(
     needs=("frames", "narration_matches", "epic_detector"),
     settings=("detector.min_score",),
     watches=("detector.model", "detector.short_side", "pseudo_boxes.window_s"),
-    cost=(3.3, 7_000),
+    cost=(3.3, 5_500),
 )

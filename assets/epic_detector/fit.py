@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
@@ -8,7 +7,6 @@ from PIL import Image
 
 from showtell.assets.annotations.box_file import BoxedFrame
 from showtell.assets.annotations.boxes import read_boxes
-from showtell.assets.annotations.video_names import VideoNames
 from showtell.assets.errors import ShowtellError
 from showtell.assets.fingerprints import fingerprint
 from showtell.assets.fitting import building, held_out, save_weights, summarize_training, train_task
@@ -17,8 +15,7 @@ from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
 from showtell.assets.supervision import noun_classes
-from showtell.assets.videos.library import ids_by_path
-from showtell.assets.videos.splits import reserve_for_training
+from showtell.assets.videos.reservations import reserve_names
 from showtell.models.detectors.boxes import Boxes
 from showtell.models.options import Pretrained
 
@@ -36,16 +33,6 @@ def fit(step: Step) -> Outcome:
 
 def source_of(frame: BoxedFrame) -> str:
     return PurePosixPath(frame.video or frame.image or "").stem
-
-
-def outside_val_and_test(step: Step, frames: Sequence[BoxedFrame]) -> list[BoxedFrame]:
-    """Frames are tied to the library's videos by name, since their pictures are files of their own."""
-    ids = {path: video for path, video in ids_by_path(step.inputs["videos"]).items() if video in step.videos}
-    names = VideoNames(ids)
-    paths = {source_of(frame): names.resolve(frame.video) for frame in frames if frame.video}
-    subjects = {name: f"id:{ids[path]}" if path else f"name:{name}" for name, path in paths.items()}
-    allowed = reserve_for_training(step.project, set(subjects.values()))
-    return [frame for frame in frames if not frame.video or subjects[source_of(frame)] in allowed]
 
 
 def open_picture(path: Path) -> Image.Image:
@@ -76,10 +63,11 @@ def train_detector(step: Step, backbone: Pretrained, result: Folder) -> Facts:
         )
     file = read_boxes(step.project.path(settings.boxes), noun_classes(step.project))
     boxed = [frame for frame in file.frames if frame.objects and frame.image]
-    frames = outside_val_and_test(step, boxed)
+    allowed = reserve_names(step, {frame.video for frame in boxed if frame.video})
+    frames = [frame for frame in boxed if not frame.video or frame.video in allowed]
     if not frames:
         raise ShowtellError(
-            f"{settings.boxes} has no boxes on pictures from outside the val and test videos."
+            f"{settings.boxes} has no boxes on pictures but those of videos held out of training."
         )
     labels = sorted({thing.label for frame in frames for thing in frame.objects})
     spared = held_out({source_of(frame) for frame in frames})
@@ -105,7 +93,7 @@ def train_detector(step: Step, backbone: Pretrained, result: Folder) -> Facts:
         "engine": settings.engine,
         "classes": len(labels),
         "pictures": len(task),
-        "pictures of val and test videos left out": len(boxed) - len(frames),
+        "pictures of held-out videos": len(boxed) - len(frames),
         "boxes dropped": file.dropped,
         "boxes clamped": file.clamped,
     }

@@ -24,7 +24,9 @@ def report(step: Step) -> Outcome:
             from showtell.models.grounding.grounder import Grounder
             from showtell.models.grounding.task import ground_all
 
-            grounder = Grounder.load(step.result("grounding_checkpoint").read(WEIGHTS), step.compute)
+            grounder = Grounder.load(
+                step.result("grounding_checkpoint").read(WEIGHTS), step.compute, step.relocate
+            )
         data = GroundingData(shards, grounder.card["features"])
         queries = data.queries("test")
         guesses, truths = ground_all(grounder, queries, data.timeline), [query.spans for query in queries]

@@ -21,7 +21,7 @@ grounding_checkpoint = Stage(
     ),
     watches=("grounding.text_model",),
     per_video=False,
-    cost=(4.1, 0),
+    cost=(4.1, 560_000),
 )
 
 grounding_report = Stage(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from showtell.assets.errors import BadFile
 from showtell.assets.narration.howto100m import CaptionFile
 from showtell.assets.narration.sentences import split_sentences
 from showtell.assets.narration.sidecars import choose_stream
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 SCHEMA = pa.schema(
     {"word": pa.string(), "start_s": pa.float64(), "end_s": pa.float64(), "sentence": pa.int32()}
 )
+LATE_S = 2.0  # a last cue often lingers a little
 SIDECAR, CAPTIONS, STREAM, WHISPER, NONE = (
     "subtitle file",
     "caption.json",
@@ -91,13 +93,21 @@ def extract(step: Step) -> Outcome:
 
     def work(video: str, result: Folder) -> Facts:
         kind, _ = sources[video]
-        sentences = split_sentences(narrator.words(video, kind))
+        words, duration_s = narrator.words(video, kind), step.videos[video].info.duration_s
+        late = sum(word.start_s > duration_s + LATE_S for word in words)
+        if words and late == len(words):
+            raise BadFile(
+                f"The subtitles begin at {words[0].start_s:g} s, after the video's end at {duration_s:g} s. "
+                "Shift their times, or check that they belong to this video."
+            )
+        sentences = split_sentences(words)
         rows = (
             {"word": word.text, "start_s": word.start_s, "end_s": word.end_s, "sentence": number}
             for number, sentence in enumerate(sentences)
             for word in sentence
         )
-        return {"words": result.write_rows(rows, SCHEMA), "sentences": len(sentences), "source": kind}
+        count = result.write_rows(rows, SCHEMA)
+        return {"words": count, "sentences": len(sentences), "source": kind, "late": late}
 
     probes = step.inputs["videos"].manifest
     manifest = step.refresh({video: step.key(probes[video].key, s) for video, s in sources.items()}, work)
@@ -107,6 +117,9 @@ def extract(step: Step) -> Outcome:
         kinds = Counter(one["source"] if one["words"] else NONE for one in facts)
         by_source = [{"source": kind, "videos": count} for kind, count in kinds.most_common()]
         counts = {"words": total(manifest, "words"), "sentences": total(manifest, "sentences")}
-        return Summary(counts | {"sources": by_source})
+        summary = Summary(counts | {"words after the end": total(manifest, "late"), "sources": by_source})
+        if late := [step.videos[video].file.path for video, e in manifest.items() if e.facts.get("late")]:
+            summary.notes.append(f"Subtitles run past the end of {len(late)} videos, such as {late[0]}.")
+        return summary
 
     return Outcome(manifest, summarize)

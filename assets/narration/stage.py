@@ -7,5 +7,5 @@ narration = Stage(
     work="narration.extract:extract",
     needs=("videos",),
     watches=("narration",),
-    cost=(2.7, 4_000),
+    cost=(2.7, 5_000),
 )

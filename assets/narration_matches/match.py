@@ -38,7 +38,7 @@ def matches_in(sentence: Sentence, matcher: Matcher) -> Iterator[Row]:
     words = [word.text for word in sentence]
     for mention in matcher.find(words):
         yield {
-            "word": " ".join(words[mention.first : mention.last + 1]).strip(".,;:!?…\"“”'()"),
+            "word": " ".join(words[mention.first : mention.last + 1]).strip("/—–-.,;:!?…\"“”'()"),
             "label": mention.label,
             "start_s": sentence[mention.first].start_s,
             "end_s": sentence[mention.last].end_s,

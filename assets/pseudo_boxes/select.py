@@ -40,6 +40,8 @@ def keep_spoken(detections: list[Row], matches: list[Row], settings: PseudoBoxes
 
 
 def select(step: Step) -> Outcome:
+    step.require_agreement("narration_matches")
+
     def work(video: str, result: Folder) -> Facts:
         found, matches = (
             step.result(name, video).read_rows() for name in ("detections", "narration_matches")

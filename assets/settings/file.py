@@ -83,6 +83,16 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
     return key, text
 
 
+def within_project(folder: Path, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Paths inside the project become relative, so that it can be moved or copied."""
+    inside = {
+        key: f"./{Path(value).relative_to(folder)}"
+        for key, value in changes.items()
+        if key in PATHS | MODELS | {"store.url"} and Path(value).is_relative_to(folder)
+    }
+    return {**changes, **inside}
+
+
 def read_document(folder: Path) -> tomlkit.TOMLDocument:
     path = folder / FILE_NAME
     try:

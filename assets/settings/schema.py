@@ -129,6 +129,8 @@ class Settings(Options):
             raise ValueError("pseudo_boxes.threshold is below detector.min_score: lower that one too")
         if self.c3d.weights == "train" and not self.c3d.clips:
             raise ValueError("c3d.weights = train needs c3d.clips, a file of labelled clips")
+        if self.c3d.training.batch_size < 2:
+            raise ValueError("c3d.training.batch_size must be at least 2, for batch norm")
         if self.detector.model == "epic" and not self.epic.boxes:
             raise ValueError("detector.model = epic needs epic.boxes, epic.images and epic.nouns")
         if self.epic.boxes and not (self.epic.images and self.epic.nouns):

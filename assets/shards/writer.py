@@ -66,12 +66,13 @@ class ShardUpdate:
             if video in parts and parts[video].key == entry.key
             if entry.reason is None or not step.options.retry_failed
         }
+        # A video that comes back revives its dead samples, so that no key stands twice in the tars.
+        rows, wanted = self.old.rows if self.old else [], {part.key for part in parts.values()}
+        self.rows: list[Row] = [row | {"live": row["part"] in wanted} for row in rows]
+        for video, count in Counter(row["video_id"] for row in self.rows if row["live"]).items():
+            self.manifest[video] = Entry(parts[video].key, None, {"samples": count})
         for entry in self.manifest.values():
             step.tally.count(entry, computed=False)
-        rows = self.old.rows if self.old else []
-        self.rows: list[Row] = [
-            row | {"live": row["live"] and row["video_id"] in self.manifest} for row in rows
-        ]
 
     def needs_compacting(self) -> bool:
         dead, everything = size_of(row for row in self.rows if not row["live"]), size_of(self.rows)

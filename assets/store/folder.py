@@ -73,15 +73,15 @@ class Folder:
         found = self.fs.find(self.path, detail=True)
         return {path.removeprefix(f"{self.path}/"): about["size"] for path, about in found.items()}
 
-    def read_table(self, name: str = ROWS) -> pa.Table:
+    def read_table(self, name: str = ROWS, without: str | None = None) -> pa.Table:
+        # No threads: one of Arrow's that still holds a Python file aborts the interpreter as it exits.
         with self.open(name) as file:
-            return pq.ParquetFile(file).read()
+            parquet = pq.ParquetFile(file, pre_buffer=False)
+            return parquet.read([c for c in parquet.schema_arrow.names if c != without], use_threads=False)
 
     def read_rows(self, name: str = ROWS) -> list[Row]:
         """Without the vectors, which `read_vectors` gives."""
-        with self.open(name) as file:
-            parquet = pq.ParquetFile(file)
-            return parquet.read([name for name in parquet.schema_arrow.names if name != "vector"]).to_pylist()
+        return self.read_table(name, without="vector").to_pylist()
 
     def write_rows(self, rows: Iterable[Row], schema: pa.Schema, name: str = ROWS) -> int:
         rows = iter(rows)

@@ -11,7 +11,10 @@ class Store:
     """docs/store.md shows the layout."""
 
     def __init__(self, url: str) -> None:
-        fs, path = fsspec.url_to_fs(url)
+        try:
+            fs, path = fsspec.url_to_fs(url)
+        except (ValueError, ImportError) as error:
+            raise ShowtellError(f"Cannot open the store at {url}: {error}") from error
         self.root = Folder(fs, path.rstrip("/"))
         if (marker := (self.root / "format").marker()) and marker["version"] > FORMAT_VERSION:
             raise ShowtellError(f"The store at {url} has format {marker['version']}. Upgrade showtell.")

@@ -10,19 +10,21 @@ from showtell.assets.store.keys import digest
 from showtell.assets.store.ledger import SPLITS, Ledger
 from showtell.assets.store.state import without_failures
 from showtell.assets.supervision import claimed_splits
-from showtell.assets.videos.files import find_videos, within_limit
-from showtell.assets.videos.library import FILES, FILES_SCHEMA, SCHEMA, Stored, read_files
+from showtell.assets.videos.files import list_folder, with_subtitles, within_limit
+from showtell.assets.videos.library import BEYOND_LIMIT, FILES, FILES_SCHEMA, SCHEMA, Stored, read_files
 from showtell.assets.videos.probe import probe
 from showtell.assets.videos.scan import FoundFile, content_id, on_disk
 from showtell.assets.videos.splits import assign_splits
 
 THREADS = os.cpu_count() or 1
+SKIPPED_NAMED = 5
 
 
 def catalogue(step: Step) -> Outcome:
     folder = step.project.path(step.settings.videos.folder)
     known = read_files(step.previous) if step.previous else {}
-    found = within_limit(find_videos(step.project), set(known), step.options.limit)
+    listing = list_folder(step.project)
+    found = within_limit(with_subtitles(step.project, listing), set(known), step.options.limit)
 
     def identify(file: FoundFile) -> Stored:
         old = known.get(file.path)
@@ -58,6 +60,9 @@ def catalogue(step: Step) -> Outcome:
         for video, (path, *_) in sorted(usable.items(), key=lambda pair: pair[1])
     ]
 
+    left_out = {BEYOND_LIMIT: len(listing.videos) - len(found), "unfinished": len(listing.skipped)}
+    skipped = ", ".join(listing.skipped[:SKIPPED_NAMED])
+
     def summarize(state: Folder) -> Summary:
         state.write_rows(rows, SCHEMA)
         state.write_rows(map(dataclasses.asdict, files.values()), FILES_SCHEMA, FILES)
@@ -67,8 +72,12 @@ def catalogue(step: Step) -> Outcome:
             | {f"{split} videos": counts[split] for split in SPLITS}
             | {"with a subtitle file": sum(bool(row["subtitles"]) for row in rows)}
             | {"copies left out": len(found) - len(copies)}
+            | left_out,
+            [f"Skipped as unfinished downloads (rename any that are not): {skipped}."] if skipped else [],
         )
 
     contents = [(file.path, file.id) for file in files.values()]
     version = digest(rows, contents, [entry.key for entry in manifest.values()])
-    return Outcome(manifest, summarize, version, changed=files != known)
+    earlier = step.previous.record.metadata if step.previous else {}
+    changed = files != known or any(earlier.get(name) != count for name, count in left_out.items())
+    return Outcome(manifest, summarize, version, changed=changed)

@@ -5,15 +5,19 @@ from pathlib import Path, PurePosixPath
 from showtell.assets.errors import ShowtellError
 from showtell.assets.narration.sidecars import SidecarIndex
 from showtell.assets.project import Project
-from showtell.assets.videos.scan import FoundFile, scan_folder
+from showtell.assets.videos.scan import FoundFile, Listing, scan_folder
 
 
-def find_videos(project: Project) -> dict[FoundFile, FoundFile | None]:
-    """Each video file in order of path, with its subtitle file."""
+def list_folder(project: Project) -> Listing:
     folder = project.path(project.settings.videos.folder)
     listing = scan_folder(folder, skip=[Path(project.store.root.path)])
     if not listing.videos:  # an unmounted drive must not pass for a library whose videos were all removed
         raise ShowtellError(f"There are no videos in {folder}.")
+    return listing
+
+
+def with_subtitles(project: Project, listing: Listing) -> dict[FoundFile, FoundFile | None]:
+    """Each video file in order of path, with its subtitle file."""
     beside = {
         parent: {PurePosixPath(file.path).name: file for file in files}
         for parent, files in listing.others.items()

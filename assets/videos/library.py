@@ -10,6 +10,7 @@ from showtell.assets.store.state import State
 from showtell.assets.videos.probe import VideoInfo
 from showtell.assets.videos.scan import on_disk
 
+BEYOND_LIMIT = "beyond the limit"
 FILES = "files.parquet"  # every video and subtitle file, copies and bad ones included
 FILES_SCHEMA = pa.schema(
     {

@@ -1,11 +1,10 @@
 """Puts each video in a split, once and for good."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from showtell.assets.errors import ShowtellError
-from showtell.assets.project import Project
 from showtell.assets.settings.schema import Split
 from showtell.assets.store.keys import digest
 from showtell.assets.store.ledger import Ledger
@@ -81,14 +80,3 @@ def neediest(counts: Counter[str], shares: Mapping[str, float], arriving: int) -
     return (
         empty[0] if empty else min(wanted, key=lambda split: (counts[split] + arriving / 2) / shares[split])
     )
-
-
-def reserve_for_training(
-    project: Project, subjects: Collection[str], held_out: Collection[str] = ()
-) -> set[str]:
-    """Those of the ledger subjects that may be fitted on. Should they arrive later, they will go to train."""
-    with project.lock("ledger"):
-        ledger = Ledger(project.store)
-        free = {s for s in subjects if ledger.splits.get(s, "train") == "train" and s not in held_out}
-        ledger.add(dict.fromkeys(sorted(free), "train"))
-    return free

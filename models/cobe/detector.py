@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from showtell.models.checkpoints import Card, unpack
+from showtell.models.checkpoints import Card, Locate, unpack
 from showtell.models.cobe.network import CobeNetwork
 from showtell.models.detectors.backbone import ResNetLevels
 from showtell.models.detectors.boxes import Boxes
@@ -29,8 +29,9 @@ class CobeDetector:
         self.network = network.to(compute.device).eval()
 
     @classmethod
-    def load(cls, checkpoint: bytes, compute: Compute) -> Self:
+    def load(cls, checkpoint: bytes, compute: Compute, locate: Locate = lambda model: model) -> Self:
         weights, card = unpack(checkpoint)
+        card["language_model"] = locate(Pretrained(**card["language_model"])).model_dump()
         detector = cls(card, compute)
         detector.network.load_state_dict(weights)
         return detector

@@ -68,8 +68,7 @@ class CobeNetwork(nn.Module):
         self, features: dict[str, Tensor], regions: list[Tensor], sizes: list[tuple[int, int]]
     ) -> tuple[Tensor, Tensor]:
         heads = self.rcnn.roi_heads
-        embeddings, deltas = heads.box_predictor(heads.box_head(heads.box_roi_pool(features, regions, sizes)))
-        return embeddings.float(), deltas.float()
+        return heads.box_predictor(heads.box_head(heads.box_roi_pool(features, regions, sizes)))
 
     def losses(
         self, examples: Sequence[Example], words: Tensor, negatives: Tensor, allowed: Tensor

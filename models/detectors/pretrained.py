@@ -5,7 +5,7 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 from showtell.models.detectors.boxes import Boxes
-from showtell.models.devices import Compute
+from showtell.models.devices import Compute, keep_float32
 from showtell.models.options import Pretrained
 
 LONGEST_SIDE = 1333
@@ -25,6 +25,7 @@ class TransformersDetector:
             source.name, revision=source.revision, dtype=torch.float32
         )
         self.model = model.eval().to(compute.device, memory_format=torch.channels_last)
+        keep_float32(*(part for name, part in model.named_children() if name == "bbox_predictor"))
 
     @torch.inference_mode()
     def detect(self, pictures: Sequence[Image.Image], min_score: float) -> list[Boxes]:

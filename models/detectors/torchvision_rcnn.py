@@ -11,6 +11,7 @@ from torchvision.ops import FeaturePyramidNetwork, MultiScaleRoIAlign
 
 from showtell.models.detectors.backbone import ASPECT_RATIOS, IMAGENET_MEAN, IMAGENET_STD, ResNetLevels
 from showtell.models.detectors.pictures import Example
+from showtell.models.devices import keep_float32
 from showtell.models.options import RcnnShape
 
 
@@ -38,6 +39,7 @@ def build_faster_rcnn(resnet: ResNetLevels, shape: RcnnShape, predictor: nn.Modu
         box_batch_size_per_image=shape.train_regions,
     )
     rcnn.transform = PadOnly(0, 0, IMAGENET_MEAN, IMAGENET_STD, size_divisible=2 ** shape.levels[-1])
+    keep_float32(backbone, rcnn.rpn.head, predictor)  # anchors and boxes take the type of these
     return rcnn
 
 

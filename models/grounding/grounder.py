@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from showtell.models.checkpoints import Card, unpack
+from showtell.models.checkpoints import Card, Locate, unpack
 from showtell.models.devices import Compute
 from showtell.models.grounding.metrics import RANKS
 from showtell.models.grounding.network import GroundingNetwork
@@ -35,8 +35,9 @@ class Grounder:
         self.remembered: dict[str, Tensor] = {}
 
     @classmethod
-    def load(cls, checkpoint: bytes, compute: Compute) -> Self:
+    def load(cls, checkpoint: bytes, compute: Compute, locate: Locate = lambda model: model) -> Self:
         weights, card = unpack(checkpoint)
+        card["text_model"] = locate(Pretrained(**card["text_model"])).model_dump()
         grounder = cls(card, compute)
         grounder.network.load_state_dict(weights)
         return grounder

@@ -11,7 +11,7 @@ from showtell.assets.project import Project
 from showtell.assets.step import RunOptions
 from showtell.assets.update import update
 from tests.models.test_c3d import save_mmaction2
-from tests.projects import computed, record, rows, run, splits
+from tests.projects import computed, make_project, record, rows, run, splits, write_srt
 
 
 def stored(project, asset, name):
@@ -55,14 +55,15 @@ def test_c3d_is_not_fitted_on_val_or_test_videos(demo):
     )
     run(demo, "c3d_weights", settings={"c3d.clips": "own.csv", "c3d.videos": ""})
     metadata = record(demo, "c3d_weights").metadata
-    assert (metadata["videos"], metadata["val and test videos left out"]) == (6, 3)
+    assert (metadata["videos"], metadata["held-out videos"]) == (6, 3)
 
 
-def test_the_detector_is_not_fitted_on_a_test_video(demo):
+def test_the_detector_is_not_fitted_on_a_test_video_even_one_that_has_left(demo):
+    (demo / "videos/recipe_000.mp4").unlink()
     boxes = demo / "labelled/boxes.csv"
     boxes.write_text(boxes.read_text().replace("P01_01", "recipe_000"))
     run(demo, "epic_detector", settings={"epic.training.max_steps": 1})
-    assert record(demo, "epic_detector").metadata["pictures of val and test videos left out"] == 16
+    assert record(demo, "epic_detector").metadata["pictures of held-out videos"] == 16
 
 
 def test_videos_that_were_fitted_on_can_only_join_train(demo):
@@ -87,3 +88,32 @@ def test_a_file_that_is_not_c3d_weights_is_named(project):
     (project / "c3d.pth").write_text("<html>Not found</html>")
     with pytest.raises(ShowtellError, match=r"c3d\.pth"):
         run(project, "c3d_weights", settings={"c3d.weights": "c3d.pth"})
+
+
+def test_a_trial_run_neither_claims_the_other_videos_nor_pins_its_c3d(tmp_path):
+    project = make_project(tmp_path, [f"{name}.mp4" for name in "abcde"])
+    (project / "clips.csv").write_text(
+        "video,start,end,sentence\n" + "".join(f"{v},0,3,stir\n" for v in "abcde")
+    )
+    narrow = {"c3d.width": 1, "c3d.side": 32, "c3d.training.max_steps": 1}
+    run(project, "c3d_weights", settings={"c3d.weights": "train", "c3d.clips": "clips.csv"} | narrow, limit=1)
+    assert record(project, "c3d_weights").metadata["videos"] == 1
+    run(project, "c3d_weights")
+    assert set(splits(project).values()) == {"train", "val", "test"}
+    assert record(project, "c3d_weights").metadata["videos"] == 3
+
+
+def test_a_project_with_a_local_text_model_can_move(demo):
+    (demo / "words.txt").write_text("shake 1 0\ntoss 0 1\n")
+    run(demo, "grounding_checkpoint", settings={"grounding.text_model": "./words.txt"})
+    moved = demo.rename(demo.with_name("moved"))
+    assert computed(run(moved, "grounding_report")) == {"grounding_report": 1}
+
+
+def test_shards_refuse_inputs_that_saw_different_matches(demo):
+    write_srt(demo / "videos/recipe_005.en.srt", (0, 2, "One lemon."))
+    for other in demo.glob("videos/recipe_005.en.vtt"):
+        other.unlink()
+    run(demo, "word_embeddings")
+    with pytest.raises(ShowtellError, match="Make pseudo_boxes first"):
+        update(Project.open(demo), stage_named("cobe_shards"), RunOptions())

@@ -65,11 +65,18 @@ def test_a_removed_video_leaves_the_tars_and_the_old_ones_stay_readable(demo):
 def test_a_large_set_marks_a_few_samples_dead_and_is_compacted_when_many_are(demo, monkeypatch):
     monkeypatch.setattr(writer, "SMALL_BYTES", 0)
     before = tars(demo, "grounding_shards")
-    a_video_in(demo, "train").unlink()
+    video = a_video_in(demo, "train")
+    away = video.rename(demo / video.name)
     run(demo, "grounding_shards")
     assert tars(demo, "grounding_shards") == before
     assert record(demo, "grounding_shards").metadata["dead samples"] == 1
-    for _ in range(2):
+    away.rename(video)
+    run(demo, "grounding_shards")
+    assert (
+        tars(demo, "grounding_shards") == before
+        and record(demo, "grounding_shards").metadata["dead samples"] == 0
+    )
+    for _ in range(3):
         a_video_in(demo, "train").unlink()
         run(demo, "grounding_shards")
     assert len(stock_samples(demo, "grounding_shards")) <= 7

@@ -16,8 +16,9 @@ def test_words_line_up_with_the_tokenizers_own_offsets_whatever_their_neighbours
     torch.testing.assert_close(ours, torch.stack(expected), atol=1e-3, rtol=1e-3)
 
 
-def test_glove_files_give_zeros_for_unknown_words(tmp_path):
-    (tmp_path / "glove.txt").write_text("the 1 2\n. . . 3 4\npan -5 6e-1\n")
+@pytest.mark.parametrize("header", ["", "3 2\n"])
+def test_word_vector_files_give_zeros_for_unknown_words(tmp_path, header):
+    (tmp_path / "glove.txt").write_text(header + "the 1 2\n. . . 3 4\npan -5 6e-1\n")
     encoder = load_word_encoder(Pretrained(name=str(tmp_path / "glove.txt")), Compute())
     [vectors] = encoder.encode([plain_words("The wok, PAN!")])
     torch.testing.assert_close(vectors, torch.tensor([[1, 2], [0, 0], [-5, 0.6]]))

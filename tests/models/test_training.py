@@ -4,7 +4,7 @@ from torch import nn
 
 from showtell.models.devices import Compute
 from showtell.models.options import Schedule
-from showtell.models.training import Batches, Diverged, train
+from showtell.models.training import Batches, train
 
 
 class Climb:
@@ -45,5 +45,5 @@ def test_the_best_validated_weights_are_kept_or_else_the_last(best, kept_step):
 
 
 def test_a_loss_that_is_not_finite_stops_training():
-    with pytest.raises(Diverged):
+    with pytest.raises(FloatingPointError):
         train(Climb(push=torch.nan), STEADY, Compute())

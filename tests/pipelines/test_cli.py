@@ -49,6 +49,7 @@ def test_status_says_what_is_stale_and_why(demo):
     settings.write_text(settings.read_text().replace("threshold = 0.5", "threshold = 0.6"))
     assert list(stale()) == ["pseudo_boxes", "cobe_shards", "cobe_checkpoint", "cobe_report"]
     assert stale()["pseudo_boxes"] == "pseudo_boxes.threshold 0.5 → 0.6"
+    assert "out of date" in showtell("report", "cobe", "--project", demo).stderr
     write_video(demo / "videos/new.mp4")
     assert "1 new" in stale()["videos"] and "c3d_weights" not in stale()
     plan = showtell_json("run", "--project", demo, "--dry-run")
@@ -65,7 +66,9 @@ def test_a_first_run_makes_the_project_here_and_frames_export_at_their_second(tm
         "run", "clips", "--select", "frames", "--set", "frames.jpeg_quality=80", cwd=tmp_path
     ).stderr
     assert r"[red]\x1b[2J.mp4: The file is empty" in said
-    assert "jpeg_quality = 80" in (tmp_path / "showtell.toml").read_text()
+    assert {"jpeg_quality = 80", 'folder = "./clips"'} <= set(
+        (tmp_path / "showtell.toml").read_text().splitlines()
+    )
     showtell("export", "frames", "out", cwd=tmp_path)
     found = {path.name: read_time(path.read_bytes()) for path in (tmp_path / "out/[b]\x1b/a.mp4").iterdir()}
     assert found == {"000000.jpg": 0, "000001.jpg": 1, "000002.jpg": 2}
@@ -87,12 +90,15 @@ def test_the_coco_export_opens_in_pycocotools(demo, tmp_path):
         (["run", "--select", "frame"], "There is no asset frame"),
         (["run", "--set", "frames.quality=3"], "Did you mean frames.jpeg_quality"),
         (["run", "--set", "c3d.weights=missing.pth"], "missing.pth does not exist"),
+        (["run", "empty"], "no videos"),
+        (["run", "--set", "store.url=nothing://x"], "Cannot open the store"),
         (["report", "cobe"], "has not been made yet"),
         (["status", "--project", "videos"], "There is no showtell.toml"),
         (["demo", "videos"], "is not a demo"),
     ],
 )
 def test_a_mistake_gets_a_plain_error_and_changes_no_setting(project, arguments, message):
+    (project / "empty").mkdir()
     before = (project / "showtell.toml").read_text()
     assert message in showtell(*arguments, cwd=project, fails=True).stderr
     assert (project / "showtell.toml").read_text() == before

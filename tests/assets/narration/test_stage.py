@@ -1,7 +1,7 @@
 import json
 
 from tests.footage import run_ffmpeg, write_video
-from tests.projects import computed, rows, run, write_srt
+from tests.projects import computed, record, rows, run, write_srt
 
 
 def words(project, video):
@@ -39,3 +39,11 @@ def test_whisper_hears_a_real_video_that_has_no_subtitles(tmp_path, test_data):
     (tmp_path / "videos/chicken.mp4").symlink_to(test_data / "kitchen/one_pan_chicken.mp4")
     tally = run(tmp_path, "narration", settings={"narration.asr": "openai/whisper-tiny"})["narration"]
     assert "chicken" in " ".join(words(tmp_path, "chicken.mp4")).lower() and tally.load_seconds > 0
+
+
+def test_subtitles_that_overrun_are_noted_and_those_wholly_outside_are_reported(project):
+    write_srt(project / "videos/a.srt", (0, 1, "Inside."), (30, 31, "Too late."))
+    write_srt(project / "videos/b.srt", (30, 31, "Too late."))
+    run(project, "narration")
+    assert record(project, "narration").notes == ["Subtitles run past the end of 1 videos, such as a.mp4."]
+    assert "after the video's end at 3 s" in rows(project, "failures")[0]["reason"]

@@ -64,4 +64,6 @@ def test_each_engine_runs_a_whole_pyramid_in_bfloat16(engine):
     detector, samples = TrainedDetector(card, compute), coloured_boxes(2)
     detector.resnet.load_imagenet(backbone())
     history = train(DetectorTask(detector, samples, samples[:1]), Schedule(epochs=1), compute)
-    assert 0 <= history.validation[1] <= 100
+    [found] = detector.detect([samples[0][0]().resize((72, 48))], min_score=0)
+    corners = torch.tensor(found.corners)
+    assert list(history.validation) == [1] and (corners != corners.bfloat16()).any()  # not rounded
