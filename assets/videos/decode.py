@@ -15,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 from showtell.assets.errors import BadFile
+from showtell.assets.videos.breaks import step_at
 from showtell.assets.videos.pictures import pictures_at_rate, pictures_at_times
 from showtell.assets.videos.probe import SubtitleStream, VideoInfo
 from showtell.assets.videos.process import ffmpeg_input, records, run_ffmpeg
@@ -77,20 +78,28 @@ def audio_samples(path: Path, info: VideoInfo, rate: int = 16000) -> Iterator[np
     # ffmpeg rebuilds the filters when the rate or the channels change. The new ones must carry on
     # from where they begin, and not fill with silence from zero again.
     rebuilt = f"gt(STARTT+{shift_s},{info.audio.start_s + 0.5})"
+    step, first_step = (step_at(f"{time}+{shift_s}", info.audio.steps) for time in ("T", "STARTT"))
     output = (
         ffmpeg_input()[str(info.audio.index)]
-        .filter("asetpts", f"PTS+if({rebuilt},-STARTT,{shift_s})/TB")
+        .filter("asetpts", f"PTS+({step}+if({rebuilt},-STARTT-({first_step}),{shift_s}))/TB")
         # rematrix_maxval keeps the mix of several channels within -1 to 1.
         .filter("aresample", rate, first_pts=0, min_hard_comp=0.02, rematrix_maxval=1, **{"async": 1})
         .output("pipe:", format="f32le", ac=1)
     )
+    samples = 0
     with closing(records(run_ffmpeg(output, path), 4 * 10 * rate)) as blocks:
-        yield from (np.frombuffer(block, "<f4", len(block) // 4).copy() for block in blocks)
+        for block in blocks:
+            samples += len(block) // 4
+            yield np.frombuffer(block, "<f4", len(block) // 4).copy()
+    # Filters rebuilt right at a break cannot know how much silence is due before it.
+    if info.audio.steps and abs(samples / rate - info.audio.end_s) > 0.5:
+        raise BadFile("The sound cannot be kept in step across a break in the timestamps. Re-encode it.")
 
 
 def subtitle_text(path: Path, info: VideoInfo, stream: SubtitleStream) -> str:
     """One of `info.subtitle_streams`, as SRT."""
     output = ffmpeg_input(itsoffset=f"{stream.shift_s:.6f}")[str(stream.index)].output("pipe:", format="srt")
+    output = output.global_args("-xerror")  # or a cue that cannot be decoded is dropped
     text = bytearray()
     # Between two cues ffmpeg may have to read through the whole video in silence.
     with closing(run_ffmpeg(output, path, extra_s=info.duration_s / 10)) as chunks:

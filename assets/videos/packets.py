@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,17 @@ ENTRIES = (
     ":format=format_name,start_time,duration"
 )
 FIELD = re.compile(r'"(\w+)": "?([^",\s]+)')
+GAP_S = 10  # a longer gap may be a break; this is ffmpeg's default dts_delta_threshold
+
+
+@dataclass
+class Span:
+    """Packets with no gap over `GAP_S` between them."""
+
+    first_s: float
+    last_s: float
+    end_s: float
+    moved_s: float  # what ffmpeg adds to their times in a broadcast format, having closed the jumps back
 
 
 @dataclass
@@ -33,27 +44,42 @@ class Track:
     first_s: float = math.inf
     last_s: float = -math.inf  # when the last packet begins
     end_s: float = -math.inf
-    jumps_s: float = 0.0  # the sum of the breaks that ffmpeg closes in a broadcast format
-    _next_dts_s: float | None = None
-    _closed_end_s: float = -math.inf
+    runs: list[list[Span]] = field(default_factory=lambda: [[]])  # a new one wherever the times jump back
+    _moved_s: float = 0.0
+    _dts_s: float = -math.inf
+    _duration_s: float = 0.0
+    _last_duration_s: float = 0.0
 
-    def add(self, pts_s: float, dts_s: float, duration_s: float) -> None:
-        if self._next_dts_s is not None:
-            jump_s = dts_s - self._next_dts_s
-            # ffmpeg's own rule, in ts_discontinuity_detect of fftools/ffmpeg_demux.c.
-            if jump_s < -0.1 or jump_s > 10:
-                self.jumps_s += jump_s
-        self._next_dts_s = dts_s + duration_s
+    def add(self, pts_s: float, dts_s: float | None, duration_s: float) -> None:
+        if dts_s is not None:
+            if dts_s + 0.1 < self._dts_s:  # ffmpeg's rule, in ts_discontinuity_detect of ffmpeg_demux.c
+                self._moved_s += self._dts_s + self._duration_s - dts_s
+                self.runs.append([])
+            self._dts_s, self._duration_s = dts_s, duration_s
+        self._add_to_span(pts_s, pts_s + duration_s)
         self.packets += 1
         self.first_s = min(self.first_s, pts_s)
-        self.last_s = max(self.last_s, pts_s)
+        if pts_s >= self.last_s:
+            self.last_s, self._last_duration_s = pts_s, duration_s
         self.end_s = max(self.end_s, pts_s + duration_s)
-        self._closed_end_s = max(self._closed_end_s, pts_s + duration_s - self.jumps_s)
 
-    def closed(self) -> "Track":
-        """The track as it plays once its breaks are closed, as in two recordings joined byte by byte."""
-        last_s = self._closed_end_s - (self.end_s - self.last_s)
-        return Track(self.packets, self.first_s, last_s, self._closed_end_s)
+    def ignore_decoding_steps(self) -> None:
+        """End with the last picture, where a duration is only the step to the next packet's dts.
+
+        Among reordered pictures that step belongs to another picture. Only the final packet has no next.
+        """
+        hold_s = self._last_duration_s
+        if self._duration_s and abs(self._duration_s - hold_s) > 0.002:  # more than rounding
+            hold_s = self._duration_s
+        self.end_s = self.last_s + hold_s
+
+    def _add_to_span(self, pts_s: float, end_s: float) -> None:
+        for span in self.runs[-1][-2:]:  # a reordered picture may belong before the gap
+            if span.first_s - GAP_S <= pts_s <= span.end_s + GAP_S:
+                span.first_s, span.last_s = min(span.first_s, pts_s), max(span.last_s, pts_s)
+                span.end_s = max(span.end_s, end_s)
+                return
+        self.runs[-1].append(Span(pts_s, pts_s, end_s, self._moved_s))
 
 
 def read_packets(path: Path, header_only: bool = False) -> tuple[dict[str, Any], dict[int, Track]]:
@@ -77,9 +103,8 @@ def read_packets(path: Path, header_only: bool = False) -> tuple[dict[str, Any],
 def _add_packet(tracks: dict[int, Track], packet: dict[str, str]) -> None:
     pts = packet.get("pts_time", packet.get("dts_time"))
     if pts is not None and "D" not in packet["flags"]:  # D: cut away by an edit list
-        tracks[int(packet["stream_index"])].add(
-            float(pts), float(packet.get("dts_time", pts)), float(packet.get("duration_time", 0))
-        )
+        dts_s = float(packet["dts_time"]) if "dts_time" in packet else None
+        tracks[int(packet["stream_index"])].add(float(pts), dts_s, float(packet.get("duration_time", 0)))
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[str]:

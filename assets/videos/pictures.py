@@ -14,6 +14,7 @@ import numpy as np
 from ffmpeg.nodes import FilterableStream
 
 from showtell.assets.errors import BadFile
+from showtell.assets.videos.breaks import step_at
 from showtell.assets.videos.hdr import TO_LIGHT, tone_map
 from showtell.assets.videos.probe import VideoInfo
 from showtell.assets.videos.process import REMEDY, ffmpeg_input, records, run_ffmpeg
@@ -96,8 +97,9 @@ def _deinterlace(stream: FilterableStream, info: VideoInfo) -> FilterableStream:
 def _fill_slots(stream: FilterableStream, info: VideoInfo, slot: str, count: int) -> FilterableStream:
     picture = info.picture
     time = f"T-STARTT+{picture.start_s}" if picture.shift_s is None else f"T+{picture.shift_s}"
+    set_time = f"st(0,{time});st(0,ld(0)+{step_at('ld(0)', picture.steps)}-{SLACK_S})"
     # The quarter is rounded off each picture but rounds the stream's end up, so the last picture gets a slot.
-    stamp = f"st(0,{time}-{SLACK_S});(clip({slot},0,{count})+0.25)/TB"
+    stamp = f"{set_time};(clip({slot},0,{count})+0.25)/TB"
     stream = stream.filter("settb", "AVTB").filter("setpts", stamp)
     return stream.filter("fps", fps=1, start_time=0, eof_action="pass")
 

@@ -1,5 +1,6 @@
 """Decide whether a file is a usable video, and work out its clock and its upright size."""
 
+import struct
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from showtell.assets.errors import BadFile, ShowtellError
+from showtell.assets.videos.breaks import AUDIO_PADDING_S, AUDIO_RUN_UP_S, Steps, close_breaks
 from showtell.assets.videos.packets import Track, read_packets
 from showtell.assets.videos.process import PLAYLIST, REMEDY, TRUNCATED
 
@@ -15,13 +17,10 @@ MIN_SIDE = 8
 MAX_DURATION_S = 24 * 3600
 LARGE_FILE_BYTES = 16 * 2**20  # from here on, a look at the header alone is worth its extra launch
 
-# Audio encoders add a run-up and fill their last block. Neither should move the clock or lengthen the video.
-AUDIO_RUN_UP_S = 0.05
-AUDIO_PADDING_S = 0.25
-
-# In these ffmpeg closes breaks in the timestamps, and counts from the start of the stream that it reads.
+# In these the timestamps may break, and ffmpeg counts from the start of the stream that it reads.
 BROADCAST_FORMATS = {"mpeg", "mpegts", "ogg"}
 TEXT_SUBTITLES = {"ass", "mov_text", "ssa", "subrip", "text", "webvtt"}
+ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
 Stream = dict[str, Any]  # as ffprobe gives it
 
@@ -39,6 +38,8 @@ class AudioStream(BaseModel, frozen=True):
     index: int
     start_s: float
     shift_s: float
+    steps: Steps = ()  # applied after the shift
+    end_s: float = 0.0
 
 
 class PictureStream(BaseModel, frozen=True):
@@ -54,6 +55,7 @@ class PictureStream(BaseModel, frozen=True):
     start_s: float
     last_s: float  # when the last picture appears
     shift_s: float | None  # None where only the start is known, and times count from the first picture
+    steps: Steps = ()  # applied after the shift
 
 
 class VideoInfo(BaseModel, frozen=True):
@@ -77,10 +79,10 @@ def probe(path: Path) -> VideoInfo:
     header, tracks = read_packets(path)
     container = header["format"]["format_name"]
     broadcast = container in BROADCAST_FORMATS
-    if broadcast:
-        tracks.update({index: track.closed() for index, track in tracks.items()})
     video, audio = _choose_streams(header["streams"], tracks)
     _check_complete(header["format"], video, tracks)
+    if container == "asf":
+        _check_asf_size(path)
 
     def start_of(stream: Stream) -> float:
         return float(stream.get("start_time", tracks[stream["index"]].first_s))
@@ -95,9 +97,13 @@ def probe(path: Path) -> VideoInfo:
         return round((start_of(stream) if broadcast else file_start_s) - zero_s, 6)
 
     pictures = tracks[video["index"]]
+    sound = tracks[audio["index"]] if audio else None
+    if container.startswith("mov"):
+        pictures.ignore_decoding_steps()
+    picture_steps, sound_steps = close_breaks(pictures, sound, zero_s) if broadcast else ((), ())
     end_s = pictures.end_s
-    if audio and tracks[audio["index"]].end_s > end_s + AUDIO_PADDING_S:
-        end_s = tracks[audio["index"]].end_s
+    if sound and sound.end_s > end_s + AUDIO_PADDING_S:
+        end_s = sound.end_s
     transpose, flip_x, flip_y = _orientation(video)
     width, height = _square_pixel_size(video)
     info = VideoInfo(
@@ -120,9 +126,16 @@ def probe(path: Path) -> VideoInfo:
             last_s=round(pictures.last_s - zero_s, 6),
             # AVI stores no times of display, and ffmpeg's guesses run late by the decoder's delay.
             shift_s=None if container == "avi" else shift_of(video),
+            steps=picture_steps,
         ),
-        audio=AudioStream(index=audio["index"], start_s=start_of(audio) - zero_s, shift_s=shift_of(audio))
-        if audio
+        audio=AudioStream(
+            index=audio["index"],
+            start_s=start_of(audio) - zero_s,
+            shift_s=shift_of(audio),
+            steps=sound_steps,
+            end_s=round(sound.end_s - zero_s, 6),
+        )
+        if audio and sound
         else None,
         subtitle_streams=tuple(
             _subtitle_stream(stream, shift_of(stream))
@@ -197,6 +210,18 @@ def _check_complete(file: dict[str, Any], video: Stream, tracks: dict[int, Track
     # A file that was written to a pipe has a huge placeholder for its length.
     if found_s + slack_s < promised_s <= MAX_DURATION_S:
         raise BadFile(f"{TRUNCATED}: it holds {found_s:.1f} s of {promised_s:.1f} s. {REMEDY}")
+
+
+def _check_asf_size(path: Path) -> None:
+    """ffprobe gives no duration for a short ASF file, but the header states the size in bytes."""
+    with path.open("rb") as file:
+        _, _, properties = file.read(2**20).partition(ASF_FILE_PROPERTIES)
+    if len(properties) >= 76:
+        promised, flags = struct.unpack_from("<24xQ40xI", properties)
+        size = path.stat().st_size
+        # A live stream (flag 1) states no size, and a whole file may lack the index at its end.
+        if not flags & 1 and size < 0.95 * promised:
+            raise BadFile(f"{TRUNCATED}: it holds {size:,} bytes of {promised:,}. {REMEDY}")
 
 
 def _check_size(width: int, height: int) -> None:

@@ -43,6 +43,10 @@ REASONS = {
     r"not on whitelist": "This is not a video file: it holds only audio, a picture, text or a bare stream.",
     r"moov atom not found": f"{TRUNCATED} or is not a video: it has no MP4 index. {REMEDY}",
     r"partial file|File ended prematurely": f"{TRUNCATED}: it ends in the middle of its data. {REMEDY}",
+    r"Invalid UTF-8 in decoded subtitles": (
+        "The embedded subtitles are not in UTF-8. Extract them to a file beside the video: "
+        "ffmpeg -i talk.mkv -map 0:s:0 -c copy talk.srt"
+    ),
     # A hole, which ffmpeg would step over while the picture froze. A few bad pictures are let through.
     r"first byte of an EBML number|(?s:\A(?>.*?Invalid NAL unit size){10})": (
         f"The file is damaged or truncated: part of its data is missing. {REMEDY}"
@@ -56,7 +60,8 @@ def ffmpeg_input(**options: Any) -> FilterableStream:
 
 
 def run_ffmpeg(output: OutputStream, path: Path, extra_s: float = 0.0) -> Generator[bytes, None, None]:
-    return run(output.compile(["ffmpeg", "-v", "error"]), path, extra_s)
+    # With this threshold ffmpeg keeps every gap in the timestamps, for `breaks` to decide on.
+    return run(output.compile(["ffmpeg", "-v", "error", "-dts_delta_threshold", "1e9"]), path, extra_s)
 
 
 def run(command: list[str], path: Path, extra_s: float = 0.0) -> Generator[bytes, None, None]:

@@ -103,6 +103,15 @@ def test_subtitles(tmp_path, monkeypatch, name, codec, offset_s):
         subtitle_text(path, info, stream)
 
 
+def test_a_cue_that_cannot_be_decoded_is_reported(tmp_path):
+    cues = "1\n00:00:00,000 --> 00:00:01,000\none\n\n2\n00:00:01,000 --> 00:00:02,000\ncafé two\n"
+    (srt := tmp_path / "a.srt").write_text(cues, encoding="cp1252")
+    run_ffmpeg("-i", write_video(tmp_path / "a.mp4"), "-i", srt, "-c", "copy", path := tmp_path / "a.mkv")
+    info = probe(path)
+    with pytest.raises(BadFile, match="not in UTF-8"):
+        subtitle_text(path, info, info.subtitle_streams[0])
+
+
 def test_a_real_video(test_data):
     path = test_data / "kitchen/04Gt01vatkk_248_265.avi"
     info = probe(path)

@@ -74,10 +74,12 @@ def test_cover_art_is_not_the_picture(video, tmp_path):
         ("a.mkv", ()),
         ("a.avi", ("-c:v", "mpeg4")),
         ("a.flv", ()),
+        ("a.wmv", ("-c:v", "wmv2", "-c:a", "wmav2")),
     ],
 )
 def test_refuses_half_a_file(video, tmp_path, name, options):
     run_ffmpeg("-i", video, "-c", "copy", *options, path := tmp_path / name)
+    assert probe(path).duration_s == pytest.approx(6, abs=0.3)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert "truncated" in reason(path)
 
