@@ -45,7 +45,9 @@ def make_report(step: Step, model: str, evaluate: Evaluate, advice: list[str]) -
         if "message" in report:
             report["message"] = " ".join([report["message"], *advice])
         elif report["samples"]["videos"] < FEW_VIDEOS:
-            report["message"] = f"These scores rest on only {report['samples']['videos']} test videos."
+            report["message"] = (
+                f"There are too few test videos ({report['samples']['videos']}) to trust this."
+            )
         if "message" not in trained:
             result.write(CURVES, step.result(f"{model}_checkpoint").read(CURVES))
             report["training"] = trained

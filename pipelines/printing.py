@@ -37,7 +37,7 @@ def report_text(model: str, report: dict[str, Any]) -> str:
     if report["test"]:
         scores = {"model": report["test"]} | {f"baseline: {n}": s for n, s in report["baselines"].items()}
         rows = [[name, *(f"{value:.1f}" for value in row.values())] for name, row in scores.items()]
-        counts = ", ".join(f"{count} {name}" for name, count in report["samples"].items())
+        counts = ", ".join(f"{name} {count}" for name, count in report["samples"].items())
         lines += [
             as_columns([["", *report["test"]], *rows]),
             f"Test set: {counts}. Truth: {report['truth']}.",

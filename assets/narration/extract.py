@@ -119,7 +119,7 @@ def extract(step: Step) -> Outcome:
         counts = {"words": total(manifest, "words"), "sentences": total(manifest, "sentences")}
         summary = Summary(counts | {"words after the end": total(manifest, "late"), "sources": by_source})
         if late := [step.videos[video].file.path for video, e in manifest.items() if e.facts.get("late")]:
-            summary.notes.append(f"Subtitles run past the end of {len(late)} videos, such as {late[0]}.")
+            summary.notes.append(f"Subtitles run past the end of {late[0]} ({len(late)} such in all).")
         return summary
 
     return Outcome(manifest, summarize)

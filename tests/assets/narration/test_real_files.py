@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from showtell.assets.errors import BadFile
 from showtell.assets.narration.subtitles import read_subtitles
 
 WORD_COUNTS = {
@@ -59,4 +60,8 @@ def test_rolling_word_times_equal_youtubes_own(test_data):
 def test_rolling_captions_converted_by_ffmpeg(name, suffix, test_data, tmp_path):
     source, converted = test_data / f"subtitles/youtube/{name}.en.vtt", tmp_path / f"a.{suffix}"
     subprocess.run(["ffmpeg", "-v", "error", "-i", source, converted], check=True)
+    if " -- 00:" in converted.read_text():  # ffmpeg 5.1 takes a cue with no empty line before it for text
+        with pytest.raises(BadFile, match="cannot read the times"):
+            read_subtitles(converted)
+        return
     assert [word.text for word in read_subtitles(converted)] == [word.text for word in read_subtitles(source)]

@@ -45,5 +45,5 @@ def test_subtitles_that_overrun_are_noted_and_those_wholly_outside_are_reported(
     write_srt(project / "videos/a.srt", (0, 1, "Inside."), (30, 31, "Too late."))
     write_srt(project / "videos/b.srt", (30, 31, "Too late."))
     run(project, "narration")
-    assert record(project, "narration").notes == ["Subtitles run past the end of 1 videos, such as a.mp4."]
+    assert record(project, "narration").notes == ["Subtitles run past the end of a.mp4 (1 such in all)."]
     assert "after the video's end at 3 s" in rows(project, "failures")[0]["reason"]
