@@ -4,6 +4,7 @@ from pathlib import Path
 
 from showtell.assets.errors import ShowtellError
 from showtell.assets.project import Project
+from showtell.assets.store.folder import MARKER
 from showtell.assets.store.keys import digest
 from showtell.assets.videos.scan import content_id
 from showtell.models.options import Pretrained
@@ -35,7 +36,7 @@ def pin(project: Project, name: str) -> Pretrained:
     folder = project.store.result("model_commit", digest(name))
     if not folder.marker():
         folder.finish({"name": name, "commit": latest_commit(name)})
-    commit = folder.read_json("done.json")["commit"]
+    commit = folder.read_json(MARKER)["commit"]
     return Pretrained(name=name, revision=commit, identity=commit)
 
 

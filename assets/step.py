@@ -1,4 +1,4 @@
-"""One run of one stage: what its work can reach, and the saving of its state."""
+"""One run of one stage: what its work can reach."""
 
 import dataclasses
 import time
@@ -17,7 +17,7 @@ from showtell.assets.store.incremental import Facts, Refresher, Tally, Work
 from showtell.assets.store.keys import digest
 from showtell.assets.store.provenance import provenance
 from showtell.assets.store.state import WHOLE, Manifest
-from showtell.assets.videos.library import Video, read_library
+from showtell.assets.videos.library import Video, ids_by_path, read_library
 from showtell.models.options import Pretrained
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class Step:
         self.project, self.stage, self.options = project, stage, options
         self.settings, self.store = project.settings, project.store
         self.previous = self.store.current(stage.name)
+        self.number = self.previous.record.number + 1 if self.previous else 1  # of the state it may add
         self.inputs = {name: self.store.require(name) for name in stage.needs}
         self.models: dict[str, str] = {}
         self.tally = Tally()
@@ -58,6 +59,11 @@ class Step:
 
     def source(self, video: str) -> Path:
         return self.videos[video].file.file_in(self.project.path(self.settings.videos.folder))
+
+    def usable_ids(self) -> dict[str, str]:
+        """By path, copies included, the id of each video that was not set aside."""
+        ids = ids_by_path(self.inputs["videos"])
+        return {path: video for path, video in ids.items() if video in self.videos}
 
     def key(self, *inputs: object) -> str:
         return digest(self.recipe, *inputs)

@@ -5,6 +5,9 @@ import chardet
 
 from showtell.assets.errors import BadFile
 
+# YouTube's json3, a wordy format, takes about 1.3 MB for an hour of speech.
+MAX_SUBTITLE_BYTES = 64 * 2**20
+
 
 def read_text(path: Path) -> str:
     """A file's text, in any encoding still in use, with every line end as a line feed."""

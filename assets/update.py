@@ -42,14 +42,13 @@ def save_state(step: Step, outcome: Outcome, stamps: dict[str, str], off: str | 
     if last and not outcome.changed and all(getattr(last.record, k) == v for k, v in identity.items()):
         return last
 
-    number = last.record.number + 1 if last else 1
-    folder = step.store.state_folder(step.stage.name, number)
+    folder = step.store.state_folder(step.stage.name, step.number)
     folder.clear()
     write_manifest(folder, outcome.manifest)
     summary = outcome.summarize(folder)
     record = Record(
         asset=step.stage.name,
-        number=number,
+        number=step.number,
         models=step.models,
         location=step.store.locate(outcome.location or folder),
         notes=summary.notes,

@@ -1,11 +1,11 @@
 """Frames and pseudo-boxes in forms that other tools read."""
 
 import json
-from collections import defaultdict
 from pathlib import Path
 
 from showtell.assets.frames.archive import frame_name, read_jpegs
 from showtell.assets.progress import track
+from showtell.assets.pseudo_boxes.select import boxes_by_second
 from showtell.assets.store.folder import Folder, Row
 from showtell.assets.store.store import Store
 from showtell.assets.tables import rows_by_video
@@ -35,9 +35,7 @@ def export_coco(store: Store, folder: Path) -> str:
     images: list[Row] = []
     annotations: list[Row] = []
     for video, path, rows in track(rows_by_video(store, "pseudo_boxes"), "export", len(state.finished)):
-        by_second, info = defaultdict(list), library[video].info
-        for row in rows:
-            by_second[row["time_s"]].append(row)
+        by_second, info = boxes_by_second(rows), library[video].info
         matches = store.result_of(made_from["narration_matches"], video).read_rows()
         copy_frames(store.result_of(made_from["frames"], video), list(by_second), folder / path)
         for second, boxes in by_second.items():
@@ -53,13 +51,11 @@ def export_coco(store: Store, folder: Path) -> str:
                         "image_id": len(images),
                         "category_id": box["label"],
                         "iscrowd": 0,
-                    }
-                    | {
                         "bbox": [x0, y0, width, height],
                         "area": round(width * height, 2),
                         "score": box["score"],
+                        "contexts": [context["word"] for context in matches[box["match"]]["contexts"]],
                     }
-                    | {"contexts": [context["word"] for context in matches[box["match"]]["contexts"]]}
                 )
 
     numbers = {label: n for n, label in enumerate(sorted({row["category_id"] for row in annotations}), 1)}

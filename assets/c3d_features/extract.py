@@ -5,12 +5,13 @@ import numpy as np
 import pyarrow as pa
 
 from showtell.assets.fitting import WEIGHTS
+from showtell.assets.groups import in_groups
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
 from showtell.assets.store.state import total
-from showtell.assets.store.vectors import in_groups, write_vectors
+from showtell.assets.store.vectors import write_vectors
 from showtell.assets.videos.decode import clips
 
 if TYPE_CHECKING:

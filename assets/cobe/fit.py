@@ -42,8 +42,6 @@ def fit(step: Step) -> Outcome:
             card: dict[str, Any] = {
                 "architecture": architecture_of(backbone),
                 "language_model": step.relocate(Pretrained(**shards.about["language_model"])).model_dump(),
-            }
-            card |= {
                 "shape": settings.network.model_dump(),
                 "head": settings.head.model_dump(),
                 "tuples": tuples,

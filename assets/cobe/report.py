@@ -16,11 +16,11 @@ from showtell.models.cobe.metrics import (
     count_tuples,
     fixed_boxes,
     guessed_contexts,
-    mean_of,
     score_tuples,
     tuples_to_score,
 )
 from showtell.models.detectors.boxes import Boxes
+from showtell.models.detectors.metrics import mean_of
 
 EXAMPLES_SHOWN = 12
 SAME_OBJECT_IOU = 0.3

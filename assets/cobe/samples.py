@@ -7,7 +7,7 @@ import numpy as np
 
 from showtell.assets.annotations.box_file import BoxedFrame, BoxFile
 from showtell.assets.frames.archive import read_jpegs
-from showtell.assets.pseudo_boxes.select import spoken_by_second
+from showtell.assets.pseudo_boxes.select import boxes_by_second, spoken_by_second
 from showtell.assets.shards.writer import Part, Sample, update_shards
 from showtell.assets.stage import Outcome
 from showtell.assets.step import Step
@@ -16,7 +16,6 @@ from showtell.assets.store.ledger import SPLITS
 from showtell.assets.store.vectors import read_vectors
 from showtell.assets.supervision import Annotations, box_annotations
 from showtell.assets.videos.decode import jpeg_frames_at
-from showtell.assets.videos.library import ids_by_path
 from showtell.assets.videos.probe import VideoInfo
 
 NARRATION_TRUTH = "narration and pseudo-boxes: frames that have a box, on the nouns that are spoken there"
@@ -32,9 +31,8 @@ def header(step: Step, video: str, time_s: float, things: list[Row], spoken: lis
 
 def narrated_samples(step: Step, video: str) -> list[Sample]:
     matches = step.result("narration_matches", video).read_rows()
-    vectors, by_second = read_vectors(step.result("word_embeddings", video)), defaultdict(list)
-    for row in step.result("pseudo_boxes", video).read_rows():
-        by_second[row["time_s"]].append(row)
+    vectors = read_vectors(step.result("word_embeddings", video))
+    by_second = boxes_by_second(step.result("pseudo_boxes", video).read_rows())
     spoken = spoken_by_second(matches, step.inputs["pseudo_boxes"].record.settings["pseudo_boxes.window_s"])
 
     samples = []
@@ -46,8 +44,8 @@ def narrated_samples(step: Step, video: str) -> list[Sample]:
                 "box": box["box"],
                 "score": box["score"],
                 "sentence": " ".join(match["sentence"]),
+                "contexts": sorted({context["word"] for context in match["contexts"]}),
             }
-            | {"contexts": sorted({context["word"] for context in match["contexts"]})}
             for box in boxes
             for match in [matches[box["match"]]]
         ]
@@ -92,8 +90,7 @@ def annotated_samples(step: Step, video: str, by_time: dict[float, list[Row]]) -
 
 def write(step: Step) -> Outcome:
     step.require_agreement("narration_matches")
-    ids = {path: video for path, video in ids_by_path(step.inputs["videos"]).items() if video in step.videos}
-    annotations = box_annotations(step.project, ids)
+    annotations = box_annotations(step.project, step.usable_ids())
     annotated = annotations.covers - {"train"}  # training needs sentences, which only narration has
     narrated, parts = step.keys_after(*NARRATED_INPUTS), {}
     for video, frames_key in step.keys_after("frames").items():

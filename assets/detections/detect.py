@@ -6,13 +6,13 @@ import pyarrow as pa
 
 from showtell.assets.detections.labeller import Labeller
 from showtell.assets.frames.archive import read_pictures
+from showtell.assets.groups import in_groups
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder, Row
 from showtell.assets.store.incremental import Facts
 from showtell.assets.store.keys import digest
 from showtell.assets.store.state import total
-from showtell.assets.store.vectors import in_groups
 
 SCHEMA = pa.schema(
     {"time_s": pa.int32(), "label": pa.string(), "score": pa.float64(), "box": pa.list_(pa.float64())}

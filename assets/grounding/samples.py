@@ -14,7 +14,6 @@ from showtell.assets.step import Step
 from showtell.assets.store.ledger import SPLITS
 from showtell.assets.store.vectors import read_vectors
 from showtell.assets.supervision import moment_annotations
-from showtell.assets.videos.library import ids_by_path
 
 FEATURES = ("frame_features", "c3d_features")
 NARRATION_TRUTH = "narration: each sentence, and the time that it is spoken"
@@ -63,8 +62,7 @@ def write(step: Step) -> Outcome:
     kinds = [kind for kind in FEATURES if not step.inputs[kind].record.off]
     if not kinds:
         raise ShowtellError("Grounding needs video features: set frame_features.model or c3d.weights.")
-    ids = {path: video for path, video in ids_by_path(step.inputs["videos"]).items() if video in step.videos}
-    annotations = moment_annotations(step.project, step.settings.grounding.annotations, ids)
+    annotations = moment_annotations(step.project, step.settings.grounding.annotations, step.usable_ids())
     narration, parts = step.inputs["narration"].finished, {}
 
     for video, features_key in step.keys_after(*kinds).items():

@@ -1,7 +1,6 @@
 """HowTo100M's captions: a csv for each video, or one caption.json for the whole corpus."""
 
 import csv
-import hashlib
 import io
 import json
 import re
@@ -13,6 +12,7 @@ from showtell.assets.errors import BadFile
 from showtell.assets.narration.cues import Cue, checked_cue, one_at_a_time, spoken_words
 from showtell.assets.narration.srt_vtt import clock_seconds
 from showtell.assets.narration.transcript import Word
+from showtell.assets.store.keys import digest
 
 COLUMNS = ("start", "end", "text")
 _TIME = re.compile(r"([0-9]+:){0,2}[0-9]+([.,][0-9]+)?([eE][-+]?\d+)?")
@@ -38,7 +38,7 @@ class CaptionFile:
             raise BadFile(f"{self._name}, video {video_id}: {error}") from error
 
     def fingerprint(self, video_id: str) -> str:
-        return hashlib.sha256(json.dumps(self._entries[video_id], sort_keys=True).encode()).hexdigest()
+        return digest(self._entries[video_id])
 
 
 def parse_entry(entry: Any) -> list[Word]:

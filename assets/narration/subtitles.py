@@ -12,10 +12,7 @@ from showtell.assets.narration.sidecars import GENERIC
 from showtell.assets.narration.srt_vtt import parse_srt_or_vtt
 from showtell.assets.narration.transcript import Word
 from showtell.assets.narration.whisper_json import parse_whisper, parse_whisper_cpp
-from showtell.assets.text_files import read_text, with_line_feeds
-
-# YouTube's json3, a wordy format, takes about 1.3 MB for an hour of speech.
-MAX_SUBTITLE_BYTES = 64 * 2**20
+from showtell.assets.text_files import MAX_SUBTITLE_BYTES, read_text, with_line_feeds
 
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]\s*$')
 _ASS = re.compile(r"^[ \t]*\[(Script Info|Events)\]", re.MULTILINE | re.IGNORECASE)

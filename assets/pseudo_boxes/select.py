@@ -21,6 +21,11 @@ SHEET = "contact_sheet.jpg"
 NOUNS_NAMED = 10
 
 
+def boxes_by_second(rows: list[Row]) -> dict[int, list[Row]]:
+    """Stored boxes are in order of time."""
+    return {second: list(boxes) for second, boxes in groupby(rows, key=lambda row: row["time_s"])}
+
+
 def spoken_by_second(matches: list[Row], window_s: float) -> dict[int, dict[str, int]]:
     """For each second, the labels that are spoken nearby, each with the row of its nearest match."""
     spoken: dict[int, dict[str, int]] = defaultdict(dict)
@@ -81,7 +86,7 @@ def sample_tiles(step: Step, rows: dict[str, list[Row]]) -> list[Tile]:
     """A frame from each video in turn, so that no one video fills the sheet."""
     frames = step.store.ancestry([step.inputs["detections"]])["frames"]
     by_video = [
-        [(video, second, list(boxes)) for second, boxes in groupby(found, key=lambda row: row["time_s"])]
+        [(video, second, boxes) for second, boxes in boxes_by_second(found).items()]
         for video, found in islice(rows.items(), TILES)
     ]
     tiles = []

@@ -58,7 +58,6 @@ def write_tars(
 class ShardUpdate:
     def __init__(self, step: Step, parts: Mapping[str, Part]) -> None:
         self.step, self.parts, last = step, parts, step.previous
-        self.number = last.record.number + 1 if last else 1
         self.old = Shards.of(step.store, last) if last and last.record.off is None else None
         self.manifest: Manifest = {
             video: entry
@@ -94,7 +93,7 @@ class ShardUpdate:
         if old and not self.needs_compacting():
             folder = old.folder
         else:
-            folder = step.store.root / f"shards/{step.stage.name}/{self.number:06d}"
+            folder = step.store.root / f"shards/{step.stage.name}/{step.number:06d}"
             moving, self.rows = [row for row in self.rows if row["live"]], []
         listed = {f"{folder.path}/{row['shard']}" for row in self.rows}
         for path in folder.fs.find(folder.path):
@@ -124,7 +123,7 @@ def update_shards(step: Step, parts: Mapping[str, Part], about: dict[str, Any], 
 
     def summarize(_: Folder) -> Summary:
         folder.write_rows(
-            rows, INDEX_SCHEMA.with_metadata({"about": json.dumps(about)}), index_name(update.number)
+            rows, INDEX_SCHEMA.with_metadata({"about": json.dumps(about)}), index_name(step.number)
         )
         live = Counter(row["split"] for row in rows if row["live"])
         counts = {f"{split} samples": live[split] for split in SPLITS} | {

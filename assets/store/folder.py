@@ -1,12 +1,13 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import islice
 from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
+
+from showtell.assets.groups import in_groups
 
 Row = dict[str, Any]
 
@@ -84,8 +85,7 @@ class Folder:
         return self.read_table(name, without="vector").to_pylist()
 
     def write_rows(self, rows: Iterable[Row], schema: pa.Schema, name: str = ROWS) -> int:
-        rows = iter(rows)
-        groups = iter(lambda: list(islice(rows, ROWS_AT_ONCE)), [])
+        groups = in_groups(rows, ROWS_AT_ONCE)
         return self.write_tables((pa.Table.from_pylist(group, schema) for group in groups), schema, name)
 
     def write_tables(self, tables: Iterable[pa.Table], schema: pa.Schema, name: str = ROWS) -> int:

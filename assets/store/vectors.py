@@ -1,21 +1,13 @@
 """Rows that carry a feature vector each, kept in float16."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import TypeVar
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from showtell.assets.store.folder import Folder
 
-Item = TypeVar("Item")
 Block = tuple[Mapping[str, Sequence[float]], np.ndarray]  # columns, and their vectors [rows, width]
-
-
-def in_groups(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    items = iter(items)
-    return iter(lambda: list(islice(items, size)), [])
 
 
 def write_vectors(folder: Folder, columns: Mapping[str, pa.DataType], blocks: Iterable[Block]) -> int:

@@ -15,13 +15,13 @@ import numpy as np
 from PIL import Image
 
 from showtell.assets.errors import BadFile
+from showtell.assets.text_files import MAX_SUBTITLE_BYTES
 from showtell.assets.videos.breaks import step_at
 from showtell.assets.videos.pictures import pictures_at_rate, pictures_at_times
 from showtell.assets.videos.probe import SubtitleStream, VideoInfo
 from showtell.assets.videos.process import ffmpeg_input, records, run_ffmpeg
 
 CLIP_FRAMES = 16
-MAX_SUBTITLE_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)

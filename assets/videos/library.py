@@ -1,6 +1,7 @@
 """The table of distinct videos, as later stages read it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
@@ -61,7 +62,7 @@ class Video:
     split: str
     probed: dict[str, object]
 
-    @property
+    @cached_property
     def info(self) -> VideoInfo:
         return VideoInfo.model_validate(self.probed)
 

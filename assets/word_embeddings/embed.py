@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from showtell.assets.groups import in_groups
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder, Row
 from showtell.assets.store.incremental import Facts
 from showtell.assets.store.state import total
-from showtell.assets.store.vectors import in_groups, write_vectors
+from showtell.assets.store.vectors import write_vectors
 
 if TYPE_CHECKING:
     from showtell.models.text_encoders import WordEncoder

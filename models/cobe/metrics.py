@@ -61,10 +61,6 @@ def score_tuples(found: Sequence[Boxes], frames: Sequence[Frame], tuples: Tuples
     return average_precisions(judged, true_boxes(frames, tuples))
 
 
-def mean_of(precisions: dict[int, float]) -> float | None:
-    return round(float(np.mean(list(precisions.values()))), 2) if precisions else None
-
-
 def fixed_boxes(train: Sequence[Frame], frames: Sequence[Frame], tuples: Tuples) -> list[Boxes]:
     """With no look at the picture: each tuple at its noun's median place in training."""
     places = defaultdict(list)

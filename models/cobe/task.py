@@ -9,8 +9,9 @@ from PIL import Image
 from torch import Tensor
 
 from showtell.models.cobe.detector import CobeDetector
-from showtell.models.cobe.metrics import Frame, Thing, Tuples, mean_of, score_tuples, tuples_to_score
+from showtell.models.cobe.metrics import Frame, Thing, Tuples, score_tuples, tuples_to_score
 from showtell.models.detectors.boxes import Boxes
+from showtell.models.detectors.metrics import mean_of
 from showtell.models.detectors.pictures import Example, augment, on_device
 
 Batch = tuple[list[Example], Tensor, Tensor, Tensor]  # as CobeNetwork.losses takes them

@@ -47,6 +47,5 @@ def average_precisions(found: Sequence[Boxes], truth: Sequence[Boxes]) -> dict[i
     return dict(zip(labels, (100 * precision.mean(0)).tolist(), strict=True))
 
 
-def mean_average_precision(found: Sequence[Boxes], truth: Sequence[Boxes]) -> float | None:
-    precisions = list(average_precisions(found, truth).values())
-    return round(float(np.mean(precisions)), 2) if precisions else None
+def mean_of(precisions: dict[int, float]) -> float | None:
+    return round(float(np.mean(list(precisions.values()))), 2) if precisions else None

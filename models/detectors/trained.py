@@ -10,7 +10,7 @@ from torch import Tensor
 from showtell.models.checkpoints import Card, unpack
 from showtell.models.detectors.backbone import ResNetLevels
 from showtell.models.detectors.boxes import Boxes
-from showtell.models.detectors.metrics import mean_average_precision
+from showtell.models.detectors.metrics import average_precisions, mean_of
 from showtell.models.detectors.pictures import Example, augment, on_device, run_scaled
 from showtell.models.detectors.torchvision_rcnn import TorchvisionRcnn
 from showtell.models.devices import Compute
@@ -61,4 +61,4 @@ class DetectorTask:
 
     def validate(self) -> float | None:
         found = [self.detector.detect([read()], min_score=0.05)[0] for read, _ in self.held_out]
-        return mean_average_precision(found, [boxes for _, boxes in self.held_out])
+        return mean_of(average_precisions(found, [boxes for _, boxes in self.held_out]))

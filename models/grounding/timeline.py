@@ -23,7 +23,6 @@ class Timeline:
 
     def __init__(self, kinds: Sequence[Features], duration_s: float) -> None:
         self.duration_s = duration_s
-        self.widths = [kind.vectors.shape[1] for kind in kinds]
         self.integrals = []
         for kind in kinds:
             # A row holds until halfway to the next.

@@ -26,7 +26,7 @@ RCNN = {
     "test_proposals": 20,
 }
 SETTINGS: dict[str, Any] = {
-    "precision": "float32",  # so that the scores hardly depend on the machine
+    "precision": "float32",  # the precision that its settings were chosen and scored in
     "split": {"val": 0.1, "test": 0.0},  # the truth files name the test videos
     "frame_features": {"side": 56},
     "c3d": {

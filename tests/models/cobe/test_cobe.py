@@ -6,10 +6,11 @@ import torch
 
 from showtell.models.checkpoints import pack
 from showtell.models.cobe.detector import CobeDetector
-from showtell.models.cobe.metrics import Frame, Thing, guessed_contexts, mean_of, score_tuples
+from showtell.models.cobe.metrics import Frame, Thing, guessed_contexts, score_tuples
 from showtell.models.cobe.network import nce_losses
 from showtell.models.cobe.task import CobeTask, detect_all
 from showtell.models.detectors.boxes import Boxes
+from showtell.models.detectors.metrics import mean_of
 from showtell.models.devices import Compute
 from showtell.models.options import Schedule
 from showtell.models.training import train
