@@ -48,6 +48,11 @@ class Stage:
     # Seconds and bytes for a minute of video, until a project has its own: see docs/performance.md.
     cost: tuple[float, float] | None = None
 
+    def off_in(self, settings: Settings) -> str | None:
+        if not settings.videos.folder and self.group != "grounding":
+            return "Set videos.folder: this project has only grounding.feature_files."
+        return self.off(settings)
+
     def run(self, step: "Step") -> Outcome:
         return resolve_name(f"showtell.assets.{self.work}")(step)
 

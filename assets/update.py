@@ -17,7 +17,7 @@ def update(project: Project, stage: Stage, options: RunOptions) -> tuple[State, 
         step, stamps, off = (
             Step(project, stage, options),
             stage.stamps_in(project),
-            stage.off(project.settings),
+            stage.off_in(project.settings),
         )
         outcome = Outcome({}, lambda _: Summary(), version="off") if off else stage.run(step)
         state = save_state(step, outcome, stamps, off)

@@ -15,6 +15,8 @@ from pydantic import (
 
 FORMAT_VERSION = 1  # of checkpoints
 
+PaperVariant = Literal["paper"]
+
 
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=())

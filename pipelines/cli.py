@@ -70,7 +70,11 @@ def execute(project: "Project", stages: Sequence["Stage"], as_json: bool, **opti
         counts = run_stages(project, stages, **options)
     for line in failure_lines(all_failures(project.store)):
         tell(line)
-    reports = [model for model in Model if f"{model}_report" in counts]
+    reports = [
+        model
+        for model in Model
+        if f"{model}_report" in counts and not project.store.require(f"{model}_report").record.off
+    ]
     messages = " ".join(read_report(project, model).get("message", "") for model in reports)
     for note in (note for name in counts for note in project.store.require(name).record.notes):
         if as_json or note not in messages:
@@ -134,7 +138,7 @@ def run(
     changes |= {"preset": preset} if preset else {}
     changes |= {"videos.folder": str(videos.resolve())} if videos else {}
     changes = within_project(project.resolve(), changes)
-    if "videos.folder" not in changes:
+    if not changes.keys() & {"videos.folder", "grounding.feature_files"}:
         require_project(project)
     opened = Project(project.resolve(), read_settings(project, changes))
     opened.check_paths()
@@ -145,7 +149,8 @@ def run(
         print(json.dumps(plan) if as_json else plan_text(plan))
         return
     if changes:
-        list_folder(opened)  # a folder without videos, or a store that cannot be opened, is not saved
+        if opened.settings.videos.folder:
+            list_folder(opened)  # a folder without videos, or a store that cannot be opened, is not saved
         save_settings(project, changes)
     execute(opened, stages, as_json, limit=limit, retry_failed=retry_failed)
 

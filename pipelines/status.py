@@ -70,7 +70,7 @@ def standings(project: Project, limit: int | None = None) -> dict[str, Standing]
 
     def standing(stage: Stage) -> Standing:
         state = states[stage.name]
-        if off := stage.off(project.settings):
+        if off := stage.off_in(project.settings):
             return Standing("off", off, everything=bool(state and not state.record.off))
         if not state:
             return Standing("missing", "not made yet", everything=True)

@@ -94,13 +94,15 @@ def write(step: Step) -> Outcome:
     annotated = annotations.covers - {"train"}  # training needs sentences, which only narration has
     narrated, parts = step.keys_after(*NARRATED_INPUTS), {}
     for video, frames_key in step.keys_after("frames").items():
-        split = step.videos[video].split
+        path, split = step.videos[video].file.path, step.videos[video].split
         if split in annotated:
             by_time = fit_to_video(annotations.by_video.get(video, []), step.videos[video].info, annotations)
             key = step.key(frames_key, split, list(by_time.items()))
-            parts[video] = Part(key, partial(annotated_samples, step, video, by_time))
+            parts[video] = Part(key, path, split, partial(annotated_samples, step, video, by_time))
         elif video in narrated:
-            parts[video] = Part(step.key(narrated[video], split), partial(narrated_samples, step, video))
+            parts[video] = Part(
+                step.key(narrated[video], split), path, split, partial(narrated_samples, step, video)
+            )
 
     about = {
         "language_model": step.inputs["word_embeddings"].folder.read_json("model.json"),

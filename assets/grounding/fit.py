@@ -25,10 +25,12 @@ def fit(step: Step) -> Outcome:
                 "Add narrated videos or annotations."
             }
         with building(step, settings.training):
-            from showtell.models.grounding.task import GroundingTask
+            from showtell.models.grounding.paper.task import PaperTask
 
             shape, min_crop = settings.network, settings.min_crop
-            task = GroundingTask(shape, text_model, min_crop, train, val, data.timeline, step.compute)
+            task = PaperTask(
+                settings.model, shape, text_model, min_crop, train, val, data.timeline, step.compute
+            )
         facts = train_task(step, task, settings.training, result, "val mIoU")
         save_weights(result, task.model, task.grounder.card | {"features": features})
         return facts | {"train queries": len(train), "val queries": len(val)}

@@ -21,10 +21,10 @@ def report(step: Step) -> Outcome:
         if not shards.live("test"):
             return {"message": "There is no score, since no test video has a sentence to look for."}
         with step.loading():
-            from showtell.models.grounding.grounder import Grounder
-            from showtell.models.grounding.task import ground_all
+            from showtell.models.grounding.grounder import ground_all
+            from showtell.models.grounding.loading import load_grounder
 
-            grounder = Grounder.load(
+            grounder = load_grounder(
                 step.result("grounding_checkpoint").read(WEIGHTS), step.compute, step.relocate
             )
         data = GroundingData(shards, grounder.card["features"])

@@ -77,7 +77,9 @@ def write(step: Step) -> Outcome:
         elif video not in narration:
             continue
         key = step.key(features_key, split, narration[video].key if labelled is None else labelled)
-        parts[video] = Part(key, partial(samples_of, step, video, kinds, labelled))
+        parts[video] = Part(
+            key, step.videos[video].file.path, split, partial(samples_of, step, video, kinds, labelled)
+        )
 
     truth = {split: ANNOTATION_TRUTH if split in annotations.covers else NARRATION_TRUTH for split in SPLITS}
     return update_shards(

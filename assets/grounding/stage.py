@@ -6,7 +6,7 @@ grounding_shards = Stage(
     description="WebDataset tars by split. A sample is a video's features with all of its queries.",
     work="grounding.samples:write",
     needs=("videos", "narration", "frame_features", "c3d_features"),
-    watches=("grounding.annotations",),
+    watches=("grounding.annotations", "grounding.feature_files"),
     cost=(0.01, 50_000),
 )
 

@@ -10,14 +10,14 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from showtell.assets.errors import ShowtellError
-from showtell.assets.settings.presets import PRESETS
+from showtell.assets.settings.presets import defaults_for
 from showtell.assets.settings.schema import OFF, Settings
 from showtell.assets.text_files import read_text
 
 FILE_NAME = "showtell.toml"
 # Settings that are paths, and those that may be a path or else a model's name or a keyword.
 PATHS = {"videos.folder", "narration.captions", "c3d.clips", "c3d.videos", "epic.boxes", "epic.images"}
-PATHS |= {"epic.nouns", "grounding.annotations", "cobe.annotations"}
+PATHS |= {"epic.nouns", "grounding.annotations", "grounding.feature_files", "cobe.annotations"}
 MODELS = {"narration.asr", "frame_features.model", "c3d.weights", "detector.model", "grounding.text_model"}
 MODELS |= {"cobe.language_model", "cobe.network.backbone", "epic.network.backbone"}
 KEYWORDS = {OFF, "train", "sports1m", "epic"}
@@ -53,7 +53,10 @@ def validate(given: Mapping[str, Any]) -> Settings:
             hint = f"Did you mean {' or '.join(near)}?" if near else "docs/settings.md lists them."
             raise ShowtellError(f"There is no setting {key}. {hint}")
     tree: dict[str, Any] = {}
-    for key, value in (DEFAULTS | flatten(PRESETS.get(str(given.get("preset")), {})) | dict(given)).items():
+    model = str(given["grounding.model"]) if "grounding.model" in given else None
+    defaults = DEFAULTS | flatten(defaults_for(str(given.get("preset", "default")), model))
+    defaults |= {"videos.folder": ""} if given.get("grounding.feature_files") else {}
+    for key, value in (defaults | dict(given)).items():
         put(tree, key, value)
     try:
         return Settings(**tree)

@@ -51,3 +51,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         },
     },
 }
+
+
+def defaults_for(preset: str, grounding_model: str | None) -> dict[str, Any]:
+    """`grounding_model` is None unless the user names one."""
+    return PRESETS.get(preset, {})

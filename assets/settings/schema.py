@@ -2,17 +2,17 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from showtell.models.options import C3DShape, CobeHead, GroundingShape, Options, RcnnShape, Schedule
+from showtell.assets.settings.grounding import SMALL_TEXT_MODEL, Grounding
+from showtell.models.options import C3DShape, CobeHead, Options, RcnnShape, Schedule
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(min_length=1)]
 
 OFF = "off"
-SMALL_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Videos(Options):
-    folder: Name = "videos"
+    folder: str = "videos"  # empty in a project that has only grounding.feature_files
 
 
 class Split(Options):
@@ -77,17 +77,6 @@ class Shards(Options):
     max_megabytes: PositiveFloat = 256.0
 
 
-class Grounding(Options):
-    model: Literal["paper"] = "paper"
-    annotations: str = ""
-    text_model: Name = SMALL_TEXT_MODEL
-    features: tuple[Literal["frame_features", "c3d_features"], ...] = ("frame_features", "c3d_features")
-    min_queries: PositiveInt = 20
-    min_crop: float = Field(default=0.5, gt=0, le=1)
-    network: GroundingShape = GroundingShape()
-    training: Schedule = Schedule(epochs=30, max_steps=20_000, batch_size=16, learning_rate=5e-4)
-
-
 class Cobe(Options):
     annotations: str = ""
     language_model: Name = SMALL_TEXT_MODEL
@@ -106,7 +95,7 @@ class Store(Options):
 class Settings(Options):
     """docs/settings.md says what each key means."""
 
-    preset: Literal["default", "paper"] = "default"
+    preset: Literal["default", "paper", "tacos", "activitynet"] = "default"
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     store: Store = Store()
@@ -127,6 +116,12 @@ class Settings(Options):
     def parts_fit_together(self) -> Self:
         if self.pseudo_boxes.threshold < self.detector.min_score:
             raise ValueError("pseudo_boxes.threshold is below detector.min_score: lower that one too")
+        if self.grounding.feature_files and not self.grounding.annotations:
+            raise ValueError("grounding.feature_files needs grounding.annotations as well")
+        if not (self.videos.folder or self.grounding.feature_files):
+            raise ValueError(
+                "videos.folder is empty, which only a project with grounding.feature_files can be"
+            )
         if self.c3d.weights == "train" and not self.c3d.clips:
             raise ValueError("c3d.weights = train needs c3d.clips, a file of labelled clips")
         if self.c3d.training.batch_size < 2:

@@ -28,6 +28,8 @@ class Part:
     """One video's samples."""
 
     key: str
+    video: str  # its path, or its name where there is no file
+    split: str
     samples: Callable[[], list[Sample]]
 
 
@@ -101,7 +103,7 @@ class ShardUpdate:
                 folder.fs.rm_file(path)
 
         for split in SPLITS:
-            new = [v for v in sorted(self.parts) if v not in self.manifest and step.videos[v].split == split]
+            new = [v for v in sorted(self.parts) if v not in self.manifest and self.parts[v].split == split]
             copied = ({"__key__": r["key"], **old.raw(r)} for r in moving if old and r["split"] == split)
             samples = chain(copied, chain.from_iterable(map(self.samples_of, step.track(new, len(new)))))
             first = len({row["shard"] for row in self.rows if row["split"] == split})
@@ -119,7 +121,7 @@ def update_shards(step: Step, parts: Mapping[str, Part], about: dict[str, Any], 
     folder, rows, manifest = update.write(), update.rows, dict(sorted(update.manifest.items()))
     for row in rows:
         if row["live"]:
-            row["video"] = step.videos[row["video_id"]].file.path
+            row["video"] = parts[row["video_id"]].video
 
     def summarize(_: Folder) -> Summary:
         folder.write_rows(

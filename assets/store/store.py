@@ -27,6 +27,10 @@ class Store:
         # Two levels of fan-out keep each folder small at millions of videos.
         return self.root / f"results/{stage}/{key[:2]}/{key[2:4]}/{key}"
 
+    def saves(self, stage: str, key: str) -> Folder:
+        """Where a training keeps what it needs to resume, until the result with this key is finished."""
+        return self.root / f"saves/{stage}/{key}"
+
     def result_of(self, state: State, item: str = WHOLE) -> Folder:
         return self.result(state.record.asset, state.manifest[item].key)
 

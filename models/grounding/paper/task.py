@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import groupby
 
 import numpy as np
 import torch
@@ -10,10 +9,12 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from showtell.models.devices import Compute
-from showtell.models.grounding.grounder import Grounder, query_words
+from showtell.models.grounding.grounder import ground_all
 from showtell.models.grounding.metrics import score_moments
+from showtell.models.grounding.paper.grounder import PaperGrounder
+from showtell.models.grounding.queries import query_words
 from showtell.models.grounding.timeline import Query, Timeline
-from showtell.models.options import GroundingShape, Pretrained
+from showtell.models.options import GroundingShape, PaperVariant, Pretrained
 
 MOST_WORD_CLASSES = 20_000
 VIDEOS_FOR_STATISTICS = 200
@@ -21,19 +22,10 @@ VIDEOS_FOR_STATISTICS = 200
 Batch = tuple[Tensor, list[str], Tensor, Tensor]  # video tokens, sentences, spans in clips, query ids
 
 
-def ground_all(
-    grounder: Grounder, queries: Sequence[Query], timeline: Callable[[str], Timeline]
-) -> list[list[list[float]]]:
-    return [
-        spans
-        for video, asked in groupby(queries, key=lambda query: query.video)
-        for spans in grounder.ground(timeline(video), [query.sentence for query in asked])
-    ]
-
-
-class GroundingTask:
+class PaperTask:
     def __init__(
         self,
+        variant: PaperVariant,
         shape: GroundingShape,
         text_model: Pretrained,
         min_crop: float,
@@ -49,12 +41,13 @@ class GroundingTask:
         videos = sorted({query.video for query in train})[:VIDEOS_FOR_STATISTICS]
         tokens = np.concatenate([t.tokens(shape.clips, 0, t.duration_s) for t in map(timeline, videos)])
         card = {
+            "model": variant,
             "shape": shape.model_dump(),
             "text_model": text_model.model_dump(),
             "video_width": tokens.shape[1],
             "word_classes": len(self.word_ids) + 2,
         }
-        self.grounder = Grounder(card, compute)
+        self.grounder = PaperGrounder(card, compute)
         self.model = self.grounder.network
         self.model.video_mean.copy_(torch.from_numpy(tokens.mean(0)))
         # One scale for all, so that a feature which hardly varies is not blown up into noise.
@@ -79,7 +72,7 @@ class GroundingTask:
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         video, sentences, spans, query_ids = batch
-        words, present = self.grounder.encode(sentences)
+        words, present = self.grounder.encoder.encode(sentences)
         other = len(self.word_ids) + 1
         rows = [torch.tensor([self.word_ids.get(word, other) for word in query_words(s)]) for s in sentences]
         video, word_ids, spans, query_ids = (

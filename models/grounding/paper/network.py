@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from showtell.models.grounding.attention import SkipConnectedBlock
 from showtell.models.grounding.contrast import Side, VideoTextContrast
-from showtell.models.grounding.proposals import MultiStageHead, best_spans, mlp
+from showtell.models.grounding.paper.attention import SkipConnectedBlock
+from showtell.models.grounding.paper.proposals import MultiStageHead, best_spans, mlp
 from showtell.models.options import GroundingShape
 
 MASKED_SHARE = 0.15

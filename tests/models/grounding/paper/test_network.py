@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from showtell.models.grounding.contrast import contrast_loss
-from showtell.models.grounding.network import GroundingNetwork, choose_masked
-from showtell.models.grounding.proposals import best_spans, candidate_pairs, focal_bce, stage_targets
+from showtell.models.grounding.paper.network import GroundingNetwork, choose_masked
+from showtell.models.grounding.paper.proposals import best_spans, candidate_pairs, focal_bce, stage_targets
 from showtell.models.options import GroundingShape
 
 SMALL = GroundingShape(clips=16, width=32, blocks=1, queue_size=8, dropout=0)

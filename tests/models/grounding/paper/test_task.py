@@ -4,9 +4,10 @@ import torch
 
 from showtell.models.checkpoints import pack
 from showtell.models.devices import Compute
-from showtell.models.grounding.grounder import Grounder
+from showtell.models.grounding.grounder import ground_all
+from showtell.models.grounding.loading import load_grounder
 from showtell.models.grounding.metrics import fixed_guesses, score_moments
-from showtell.models.grounding.task import GroundingTask, ground_all
+from showtell.models.grounding.paper.task import PaperTask
 from showtell.models.grounding.timeline import Features, Query, Timeline
 from showtell.models.options import GroundingShape, Pretrained, Schedule
 from showtell.models.training import train
@@ -49,8 +50,8 @@ def test_it_learns_to_find_actions_in_unseen_videos(tmp_path, precision, epochs,
     torch.manual_seed(0)
     shape, compute = GroundingShape(clips=12, width=32, blocks=1, dropout=0), Compute("cpu", precision)
     words, unseen = Pretrained(name=str(tmp_path / "words.txt")), queries[128:]
-    task = GroundingTask(shape, words, 0.5, queries[:128], [], timelines.get, compute)
+    task = PaperTask("paper", shape, words, 0.5, queries[:128], [], timelines.get, compute)
     train(task, Schedule(epochs=epochs, batch_size=16, learning_rate=5e-3), compute)
-    guesses = ground_all(Grounder.load(pack(task.model, task.grounder.card), compute), unseen, timelines.get)
+    guesses = ground_all(load_grounder(pack(task.model, task.grounder.card), compute), unseen, timelines.get)
     assert guesses == ground_all(task.grounder, unseen, timelines.get)
     assert score_moments(guesses, [query.spans for query in unseen])["R1@0.5"] >= least

@@ -1,0 +1,13 @@
+from showtell.models.checkpoints import Locate, unpack
+from showtell.models.devices import Compute
+from showtell.models.grounding.grounder import Grounder
+from showtell.models.grounding.paper.grounder import PaperGrounder
+from showtell.models.options import Pretrained
+
+
+def load_grounder(checkpoint: bytes, compute: Compute, locate: Locate = lambda model: model) -> Grounder:
+    weights, card = unpack(checkpoint)
+    card["text_model"] = locate(Pretrained(**card["text_model"])).model_dump()
+    grounder = PaperGrounder(card, compute)
+    grounder.network.load_state_dict(weights)
+    return grounder

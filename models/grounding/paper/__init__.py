@@ -1,0 +1,1 @@
+"""The model of the paper, with its ablations and its baseline MSAT."""
