@@ -15,7 +15,8 @@ from pydantic import (
 
 FORMAT_VERSION = 1  # of checkpoints
 
-PaperVariant = Literal["paper"]
+# The rows of the paper's ablation. grounding/paper/variants.py says what each is made of.
+PaperVariant = Literal["msat", "acb_msat", "cab", "acb_cab", "vtc_msat", "paper"]
 
 
 class Options(BaseModel):

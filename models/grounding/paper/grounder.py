@@ -22,7 +22,10 @@ class PaperGrounder:
         self.card, self.compute = card, compute
         self.encoder = QueryEncoder(Pretrained(**card["text_model"]), compute)
         self.shape = GroundingShape(**card["shape"])
-        network = GroundingNetwork(self.shape, card["video_width"], self.encoder.width, card["word_classes"])
+        variant = card.get("model", "paper")  # the first checkpoints name none
+        network = GroundingNetwork(
+            variant, self.shape, card["video_width"], self.encoder.width, card["word_classes"]
+        )
         self.network = network.to(compute.device).eval()
 
     @torch.no_grad()

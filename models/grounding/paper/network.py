@@ -9,7 +9,8 @@ from torch.nn import functional
 from showtell.models.grounding.contrast import Side, VideoTextContrast
 from showtell.models.grounding.paper.attention import SkipConnectedBlock
 from showtell.models.grounding.paper.proposals import MultiStageHead, best_spans, mlp
-from showtell.models.options import GroundingShape
+from showtell.models.grounding.paper.variants import PARTS
+from showtell.models.options import GroundingShape, PaperVariant
 
 MASKED_SHARE = 0.15
 WORD_POSITIONS = 65  # sets the scale of the positions; longer queries just count on
@@ -42,7 +43,14 @@ class GroundingNetwork(nn.Module):
     video_mean: Tensor
     video_scale: Tensor
 
-    def __init__(self, shape: GroundingShape, video_width: int, word_width: int, word_classes: int) -> None:
+    def __init__(
+        self,
+        variant: PaperVariant,
+        shape: GroundingShape,
+        video_width: int,
+        word_width: int,
+        word_classes: int,
+    ) -> None:
         super().__init__()
         self.shape, width = shape, shape.width
         # Set from the training set. Beside the position codes, features of unit length would be drowned.
@@ -52,14 +60,14 @@ class GroundingNetwork(nn.Module):
         self.mask_vector = nn.Parameter(torch.randn(width) * 0.02)
         self.video_norm, self.word_norm = nn.LayerNorm(width, eps=1e-12), nn.LayerNorm(width, eps=1e-12)
         self.dropout = nn.Dropout(shape.dropout)
-        self.blocks = nn.ModuleList(SkipConnectedBlock(shape) for _ in range(shape.blocks))
+        self.blocks = nn.ModuleList(SkipConnectedBlock(shape, PARTS[variant]) for _ in range(shape.blocks))
         sides = nn.ModuleList([Side(width), Side(width)])
         for layer in (*self.blocks.modules(), *sides.modules()):
             if isinstance(layer, nn.Linear):
                 # The paper's 0.02 at its width of 512, and the same gain at any other.
                 nn.init.normal_(layer.weight, std=0.02 * math.sqrt(512 / width))
                 nn.init.zeros_(layer.bias)
-        self.contrast = VideoTextContrast(*sides, shape.queue_size)  # type: ignore
+        self.contrast = VideoTextContrast(*sides, shape.queue_size) if PARTS[variant].contrast else None  # type: ignore
         self.word_head = mlp(shape, word_classes)
         self.head = MultiStageHead(shape)
 
@@ -74,7 +82,8 @@ class GroundingNetwork(nn.Module):
         return self.dropout(video), self.dropout(words)
 
     def fuse(self, video: Tensor, words: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
-        video, words = self.contrast.live[0].encoder(video), self.contrast.live[1].encoder(words)  # type: ignore
+        if self.contrast:
+            video, words = self.contrast.live[0].encoder(video), self.contrast.live[1].encoder(words)  # type: ignore
         for block in self.blocks:
             video, words = block(video, words, present)
         return video, words
@@ -91,11 +100,15 @@ class GroundingNetwork(nn.Module):
         """`spans` [batch, 2] are the true moments, in clips."""
         masked = choose_masked(present)
         video, words = self.embed(video, words, masked)
-        vtc = self.contrast(video, tokens_inside(spans, video.shape[1]), words, present, query_ids)
+        vtc = (
+            {"vtc": self.contrast(video, tokens_inside(spans, video.shape[1]), words, present, query_ids)}
+            if self.contrast
+            else {}
+        )
         video, words = self.fuse(video, words, present)
         guesses = self.word_head(self.dropout(words[masked]))
         word = functional.cross_entropy(guesses, word_ids[masked], reduction="sum")
-        terms = self.head.losses(video, spans) | {"word": word / masked.any(1).sum().clamp(min=1), "vtc": vtc}
+        terms = self.head.losses(video, spans) | {"word": word / masked.any(1).sum().clamp(min=1)} | vtc
         return {name: getattr(self.shape.loss_weights, name) * term for name, term in terms.items()}
 
     def forward(self, video: Tensor, words: Tensor, present: Tensor, count: int) -> list[list[list[float]]]:

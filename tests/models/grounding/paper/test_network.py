@@ -17,7 +17,9 @@ SMALL = GroundingShape(clips=16, width=32, blocks=1, queue_size=8, dropout=0)
 )
 def test_sizes_match_the_authors_release(clips, features, classes, parameters, candidates):
     with torch.device("meta"):
-        network = GroundingNetwork(GroundingShape(clips=clips, width=512, heads=16), features, 300, classes)
+        network = GroundingNetwork(
+            "paper", GroundingShape(clips=clips, width=512, heads=16), features, 300, classes
+        )
     unused_in_the_release = 1026
     assert (
         sum(p.numel() for p in network.parameters() if p.requires_grad) == parameters - unused_in_the_release
@@ -26,7 +28,7 @@ def test_sizes_match_the_authors_release(clips, features, classes, parameters, c
 
 
 def test_the_factored_head_equals_an_mlp_on_the_joined_features():
-    head, video = GroundingNetwork(SMALL, 4, 4, 4).head.eval(), torch.randn(3, 17, 32)
+    head, video = GroundingNetwork("paper", SMALL, 4, 4, 4).head.eval(), torch.randn(3, 17, 32)
     stages, (start, end) = head.stage_features(video), head.pairs.T
     joined = torch.cat([stages[:, start, 0], stages[:, (start + end) // 2, 1], stages[:, end, 2]], -1)
     dense = head.output(head.joined(joined).relu())
@@ -36,7 +38,7 @@ def test_the_factored_head_equals_an_mlp_on_the_joined_features():
 def test_padding_and_neighbours_change_no_prediction():
     torch.manual_seed(0)
     network, video, words = (
-        GroundingNetwork(SMALL, 6, 5, 4).eval(),
+        GroundingNetwork("paper", SMALL, 6, 5, 4).eval(),
         torch.randn(2, 17, 6),
         torch.randn(2, 90, 5),
     )
@@ -56,7 +58,7 @@ def test_a_moment_shorter_than_a_clip_and_a_one_word_query_give_finite_losses():
     spans = torch.tensor([[3.4, 3.41]])
     assert stage_targets(spans, 17, 0.7)[0].nonzero().tolist() == [[0, 3], [1, 3], [2, 3]]
     ids, present = torch.ones(1, 1, dtype=torch.long), torch.ones(1, 1, dtype=torch.bool)
-    network = GroundingNetwork(SMALL, 6, 5, 4)
+    network = GroundingNetwork("paper", SMALL, 6, 5, 4)
     losses = network.losses(torch.randn(1, 17, 6), torch.randn(1, 1, 5), present, ids, spans, ids[0])
     assert list(losses) == ["stage", "offset", "match", "word", "vtc"]
     assert all(loss.isfinite() for loss in losses.values())
@@ -72,7 +74,7 @@ def test_losses_match_their_formulas():
 
 
 def test_the_momentum_model_trails_and_the_queue_keeps_the_newest():
-    contrast = GroundingNetwork(SMALL, 6, 5, 4).contrast
+    contrast = GroundingNetwork("paper", SMALL, 6, 5, 4).contrast
     live, slow = contrast.live[0].encoder.bias, contrast.slow[0].encoder.bias
     live.data += 1
     tokens, chosen = torch.randn(5, 3, 32), torch.ones(5, 3, dtype=torch.bool)
