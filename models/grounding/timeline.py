@@ -23,24 +23,44 @@ class Timeline:
 
     def __init__(self, kinds: Sequence[Features], duration_s: float) -> None:
         self.duration_s = duration_s
-        self.integrals = []
+        self.kinds = []  # for each, the [rows + 1] times between its rows, and the rows at unit length
         for kind in kinds:
             # A row holds until halfway to the next.
-            edges = np.concatenate([[0], (kind.times_s[1:] + kind.times_s[:-1]) / 2, [duration_s]])
-            edges = edges.clip(0, duration_s)
-            rows = kind.vectors.astype(np.float32)
+            edges_s = np.concatenate([[0], (kind.times_s[1:] + kind.times_s[:-1]) / 2, [duration_s]])
+            rows = kind.vectors.astype(np.float32, order="C")
             rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
-            areas = np.cumsum(rows * np.diff(edges)[:, None], axis=0).astype(np.float32)
-            self.integrals.append((edges, np.pad(areas, ((1, 0), (0, 0)))))
+            self.kinds.append((edges_s.clip(0, duration_s), rows))
+
+    @property
+    def step_s(self) -> float:
+        """The usual time from one row to the next, in the kind that has the most rows."""
+        steps_s = np.diff(max((edges_s for edges_s, _ in self.kinds), key=len))
+        return float(np.median(steps_s[steps_s > 0]))
 
     def tokens(self, clips: int, start_s: float, end_s: float) -> np.ndarray:
         """[clips + 1, width]: the mean feature around each clip boundary between the two times."""
-        cuts = (start_s + (np.arange(clips + 2) - 0.5) * (end_s - start_s) / clips).clip(start_s, end_s)
-        means = []
-        for edges, areas in self.integrals:
-            place = np.interp(cuts, edges, np.arange(len(edges)))
-            row = place.astype(int).clip(max=len(edges) - 2)
-            part = (place - row).astype(np.float32)[:, None]
-            at_cuts = areas[row] + part * (areas[row + 1] - areas[row])
-            means.append(np.diff(at_cuts, axis=0) / np.diff(cuts).astype(np.float32)[:, None])
-        return np.concatenate(means, axis=1)
+        cuts_s = start_s + (np.arange(clips + 2) - 0.5) * (end_s - start_s) / clips
+        return self.means(cuts_s.clip(start_s, end_s))
+
+    def means(self, cuts_s: np.ndarray) -> np.ndarray:
+        """[cuts - 1, width]: the mean feature from each of these rising times to the next."""
+        means = [weighted_means(edges_s, rows, cuts_s) for edges_s, rows in self.kinds]
+        return means[0] if len(means) == 1 else np.concatenate(means, axis=1)
+
+
+def weighted_means(edges_s: np.ndarray, rows: np.ndarray, cuts_s: np.ndarray) -> np.ndarray:
+    """Adds up the rows themselves: differences of running sums would lose digits late in a long video."""
+    import torch  # here, so that a stage with nothing to do does not wait for it
+
+    # Edges and cuts together part time into pieces, each within one row and one stretch.
+    marks_s = np.union1d(cuts_s, edges_s[(edges_s > cuts_s[0]) & (edges_s < cuts_s[-1])])
+    row = (edges_s.searchsorted(marks_s[:-1], "right") - 1).clip(0, len(rows) - 1)
+    stretch = cuts_s.searchsorted(marks_s[:-1], "right") - 1
+    shares = (np.diff(marks_s) / np.diff(cuts_s)[stretch]).astype(np.float32)
+    return torch.nn.functional.embedding_bag(
+        torch.from_numpy(row),
+        torch.from_numpy(rows),
+        offsets=torch.from_numpy(marks_s.searchsorted(cuts_s[:-1])),
+        mode="sum",
+        per_sample_weights=torch.from_numpy(shares),
+    ).numpy()
