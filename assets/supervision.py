@@ -1,13 +1,14 @@
 """Ties a project's annotation files to its videos."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from showtell.assets.annotations.box_file import BoxedFrame
 from showtell.assets.annotations.boxes import read_boxes
-from showtell.assets.annotations.moment_file import Moment
+from showtell.assets.annotations.moment_file import Moment, MomentFile
 from showtell.assets.annotations.moments import read_moments
 from showtell.assets.annotations.nouns import NounClass, read_noun_classes
 from showtell.assets.annotations.split_files import skipped_files, split_files
@@ -44,6 +45,15 @@ class Annotations(Generic[Label]):
         else:
             self.unknown.append(name)
 
+    def fit(self: "Annotations[Moment]", video: str, duration_s: float) -> list[Moment]:
+        """Cuts a video's moments to its real length, which the files may not know."""
+        fitted = MomentFile()
+        for moment in self.by_video.get(video, []):
+            fitted.add(video, moment.sentence, moment.spans, duration_s)
+        self.dropped, self.clamped = self.dropped + fitted.dropped, self.clamped + fitted.clamped
+        self.by_video[video] = fitted.moments
+        return fitted.moments
+
     def summary(self) -> Summary:
         if not (self.covers or self.dropped):
             return Summary()
@@ -65,12 +75,23 @@ def noun_classes(project: Project) -> list[NounClass]:
 
 def moment_annotations(project: Project, location: str, ids: Mapping[str, str]) -> Annotations[Moment]:
     found = Annotations[Moment](ids, skipped=skipped_files(project.path(location)) if location else [])
-    for path, split in split_files(project.path(location)) if location else []:
-        file = read_moments(path)
+    splits = dict(split_files(project.path(location)) if location else [])
+    files = {path: read_moments(path) for path in splits}
+    for path in val_files_about_test_videos(files):
+        found.skipped.append(f"{path.name} (it describes the test videos of val_2)")
+        del files[path]
+    for path, file in files.items():
         found.dropped, found.clamped = found.dropped + file.dropped, found.clamped + file.clamped
         for moment in file.moments:
-            found.add(moment.video, moment.split or split, moment)
+            found.add(moment.video, moment.split or splits[path], moment)
     return found
+
+
+def val_files_about_test_videos(files: Mapping[Path, MomentFile]) -> list[Path]:
+    """ActivityNet's val_1 has other sentences for the videos of val_2, and too few videos of its own."""
+    videos = {path.stem.lower(): {moment.video for moment in file.moments} for path, file in files.items()}
+    shared = videos.get("val_1", set()) & videos.get("val_2", set())
+    return [path for path in files if shared and path.stem.lower() == "val_1"]
 
 
 def box_annotations(project: Project, ids: Mapping[str, str]) -> Annotations[BoxedFrame]:
@@ -91,8 +112,12 @@ def box_annotations(project: Project, ids: Mapping[str, str]) -> Annotations[Box
 def claimed_splits(project: Project, ids: Mapping[str, str]) -> dict[str, str]:
     """By video id, the split that the annotation files put it in."""
     moments = moment_annotations(project, project.settings.grounding.annotations, ids)
+    return agreed_splits(moments.claims + box_annotations(project, ids).claims, ids)
+
+
+def agreed_splits(claims_by_path: Iterable[tuple[str, str]], ids: Mapping[str, str]) -> dict[str, str]:
     claims: dict[str, str] = {}
-    for path, split in moments.claims + box_annotations(project, ids).claims:
+    for path, split in claims_by_path:
         if claims.setdefault(ids[path], split) != split:
             raise ShowtellError(
                 f"The annotations put {path}, or a copy of it, in {claims[ids[path]]} and in {split}."

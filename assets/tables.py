@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from showtell.assets.errors import ShowtellError
+from showtell.assets.grounding.feature_catalogue import failure_id, read_catalogue
 from showtell.assets.store.folder import Row
 from showtell.assets.store.state import State
 from showtell.assets.store.store import Store
@@ -14,7 +15,10 @@ TABLES = ("videos", *PER_VIDEO, "failures")
 
 def failures_of(store: Store, state: State) -> list[Row]:
     reasons = {item: entry.reason for item, entry in state.manifest.items() if entry.reason is not None}
-    ids = ids_by_path(store.ancestry([state])["videos"]) if reasons else {}
+    if not reasons:
+        return []
+    ready_made = {name: failure_id(name) for name in read_catalogue(state)}
+    ids = ready_made or ids_by_path(store.ancestry([state])["videos"])
     stage = state.record.asset
     return [
         {"video": path, "stage": stage, "reason": reasons[item]}

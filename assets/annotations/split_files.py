@@ -10,7 +10,7 @@ _SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".txt")
 # These patterns see a name as its lower-case words and numbers, with spaces between.
 # Whole names that the public sets publish beside their labels. A user's file may hold any of the words.
 _NOT_LABELS = re.compile(
-    r"licen[cs]e|readme|(train|val|test) ids|class file|speech sentences|charades v 1 .*"
+    r"licen[cs]e|readme|durations|(train|val|test) ids|class file|speech sentences|charades v 1 .*"
     r"|.*\b(val|test) preds( metrics( raw)?)?"
     r"|epic .*\b(classes( v 2)?|info|correspondence|invalid labels|many shot \w+|descriptions|timestamps)"
     r"|highlight test release|youcookii .* segments only|yc 2 bb public test annotations"  # without answers

@@ -37,7 +37,8 @@ class VideoNames:
                 if form.removesuffix(f"/{ending}").rpartition("/")[2] not in self._folders:
                     readings.append(self._by_path.get(ending))
         if "/" not in whole:
-            readings.append(self._by_id.get(_video_id(whole)))
+            video = _video_id(whole)  # the last two are for names that are as long as an id only with "v_"
+            readings += map(self._by_id.get, (video, video.removeprefix("v_"), f"v_{video}"))
         paths = sorted(next(filter(None, readings), ()))
         if len(paths) > 1:
             raise ShowtellError(

@@ -14,14 +14,18 @@ def folder_of(path: str) -> str:
     return f"folder:{PurePosixPath(path).parent}"
 
 
+def recorded_split(ledger: Ledger, video: str, copies: list[str]) -> str | None:
+    inherited = [*(f"path:{path}" for path in copies), *(f"name:{PurePosixPath(p).stem}" for p in copies)]
+    return next(filter(None, map(ledger.splits.get, [f"id:{video}", *inherited])), None)
+
+
 def assign_splits(
     ledger: Ledger, paths: Mapping[str, list[str]], claims: Mapping[str, str], settings: Split
 ) -> dict[str, str]:
     """`paths` gives each video id's copies, and `claims` the splits that annotation files ask for."""
     splits = {}
     for video, copies in paths.items():
-        inherited = [*(f"path:{path}" for path in copies), *(f"name:{PurePosixPath(p).stem}" for p in copies)]
-        recorded = next(filter(None, map(ledger.splits.get, [f"id:{video}", *inherited])), None)
+        recorded = recorded_split(ledger, video, copies)
         if recorded and claims.get(video, recorded) != recorded:
             raise ShowtellError(
                 f"The annotations put {copies[0]} in {claims[video]}, but this project has it in {recorded}. "
@@ -57,6 +61,22 @@ def assign_splits(
         | {subject: splits[members[0]] for subjects, members in groups for subject in subjects}
     )
     return splits
+
+
+def hold_out_val(
+    ledger: Ledger, paths: Mapping[str, list[str]], claims: Mapping[str, str], settings: Split
+) -> set[str]:
+    """For annotations without a val split: which of their training videos to choose a checkpoint on."""
+    training = {video: copies for video, copies in paths.items() if claims.get(video) == "train"}
+    recorded = {video: recorded_split(ledger, video, copies) for video, copies in training.items()}
+    counts, held = Counter(filter(None, recorded.values())), set[str]()
+    for subjects, members in sorted(group_videos(training, settings), key=lambda g: digest(min(g[1]))):
+        known = [*map(recorded.get, members), *map(ledger.splits.get, sorted(subjects))]
+        if not (split := next(filter(None, known), None)):
+            split = neediest(counts, {"train": 1 - settings.val, "val": settings.val}, len(members))
+            counts[split] += len(members)
+        held.update(members if split == "val" else [])
+    return held
 
 
 def group_videos(paths: Mapping[str, list[str]], settings: Split) -> list[tuple[set[str], list[str]]]:
