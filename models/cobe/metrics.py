@@ -51,14 +51,18 @@ def true_boxes(frames: Sequence[Frame], tuples: Tuples) -> list[Boxes]:
     return truth
 
 
-def score_tuples(found: Sequence[Boxes], frames: Sequence[Frame], tuples: Tuples) -> dict[int, float]:
-    """AP at IoU 0.5, by place in `tuples`."""
+def judged_boxes(found: Sequence[Boxes], frames: Sequence[Frame], tuples: Tuples) -> list[Boxes]:
+    """Without the boxes of nouns that have no label in their frame."""
     nouns = np.array([noun for noun, _ in tuples])
-    judged = [
+    return [
         boxes if frame.spoken is None else boxes.where(np.isin(nouns[boxes.labels], frame.spoken))
         for boxes, frame in zip(found, frames, strict=True)
     ]
-    return average_precisions(judged, true_boxes(frames, tuples))
+
+
+def score_tuples(found: Sequence[Boxes], frames: Sequence[Frame], tuples: Tuples) -> dict[int, float]:
+    """AP at IoU 0.5, by place in `tuples`."""
+    return average_precisions(judged_boxes(found, frames, tuples), true_boxes(frames, tuples))
 
 
 def fixed_boxes(train: Sequence[Frame], frames: Sequence[Frame], tuples: Tuples) -> list[Boxes]:
