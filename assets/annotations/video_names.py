@@ -28,6 +28,14 @@ class VideoNames:
             self._by_id[_video_id(whole)].add(path)
 
     def resolve(self, name: str) -> str | None:
+        paths = self.matches(name)
+        if len(paths) > 1:
+            raise ShowtellError(
+                f"the video name {name!r} could mean {' or '.join(paths)}: write its whole path"
+            )
+        return paths[0] if paths else None
+
+    def matches(self, name: str) -> list[str]:
         """The closest reading wins: the whole path, then its end, then the video's id on YouTube."""
         whole = _plain(name)
         readings = []
@@ -39,12 +47,7 @@ class VideoNames:
         if "/" not in whole:
             video = _video_id(whole)  # the last two are for names that are as long as an id only with "v_"
             readings += map(self._by_id.get, (video, video.removeprefix("v_"), f"v_{video}"))
-        paths = sorted(next(filter(None, readings), ()))
-        if len(paths) > 1:
-            raise ShowtellError(
-                f"the video name {name!r} could mean {' or '.join(paths)}: write its whole path"
-            )
-        return paths[0] if paths else None
+        return sorted(next(filter(None, readings), ()))
 
 
 def _plain(name: str) -> str:

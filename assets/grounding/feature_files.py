@@ -1,14 +1,14 @@
 """Opens ready-made features: one HDF5 file, one .npz, or a folder with a .npy or .npz for each video."""
 
-import tokenize
-import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.lib.format import read_array  # unlike np.load, it does not take a damaged file for a pickle
@@ -18,7 +18,8 @@ from showtell.assets.videos.scan import on_disk, scan_folder
 
 USUAL_NAMES = ("c3d_features", "features")  # of a video's array: in ActivityNet's file, and in QVHighlights'
 LARGEST = float(np.finfo(np.float16).max)
-DAMAGE = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
+# What NumPy, zipfile and h5py raise on a damaged file.
+DAMAGE = (OSError, ValueError, KeyError, EOFError, RuntimeError, BadZipFile, zlib.error, TokenError)
 
 
 @dataclass(frozen=True)
@@ -46,22 +47,28 @@ def open_features(location: Path) -> Iterator[dict[str, Source]]:
         return
     if not location.exists():
         raise ShowtellError(f"{location} does not exist (grounding.feature_files).")
+    with ExitStack() as opened:  # for the whole run, since opening a .npz reads the list of all its members
+        try:
+            loads = _in_one_file(location, opened)
+        except DAMAGE as error:
+            raise ShowtellError(
+                f"Cannot open {location} ({error}). grounding.feature_files takes an HDF5 file, a .npz, "
+                "or a folder of .npy or .npz files."
+            ) from error
+        if not loads:
+            raise ShowtellError(f"{location} holds no arrays (grounding.feature_files).")
+        stat = location.stat()
+        yield {name: Source(f"{stat.st_size} {stat.st_mtime_ns}", load) for name, load in loads.items()}
+
+
+def _in_one_file(path: Path, opened: ExitStack) -> dict[str, Callable[[], np.ndarray]]:
     import h5py
 
-    stat, is_hdf5 = location.stat(), h5py.is_hdf5(location)
-    try:
-        file = h5py.File(location, "r") if is_hdf5 else zipfile.ZipFile(location)
-    except DAMAGE as error:
-        raise ShowtellError(
-            f"Cannot open {location} ({error}). grounding.feature_files takes an HDF5 file, a .npz, "
-            "or a folder of .npy or .npz files."
-        ) from error
-    with file:  # kept open, since opening a .npz reads the list of all its members
-        names, read = (list(file), _from_hdf5) if is_hdf5 else (_arrays_in(file), _from_npz)
-        if not names:
-            raise ShowtellError(f"{location} holds no arrays (grounding.feature_files).")
-        stamp = f"{stat.st_size} {stat.st_mtime_ns}"
-        yield {name: Source(stamp, partial(read, file, name)) for name in names}
+    if path.suffix.lower() in (".h5", ".hdf5") or h5py.is_hdf5(path):
+        file = opened.enter_context(h5py.File(path, "r"))
+        return {name: partial(_from_hdf5, file, name) for name in file}
+    archive = opened.enter_context(ZipFile(path))
+    return {name: partial(_from_npz, archive, name) for name in _arrays_in(archive)}
 
 
 def _in_folder(folder: Path) -> dict[str, Source]:
@@ -83,17 +90,17 @@ def _in_folder(folder: Path) -> dict[str, Source]:
 
 def _from_file(path: Path) -> np.ndarray:
     if path.suffix.lower() == ".npz":
-        with zipfile.ZipFile(path) as archive:
+        with ZipFile(path) as archive:
             return _from_npz(archive, _the_features(_arrays_in(archive)))
     with path.open("rb") as file:
         return read_array(file, allow_pickle=False)
 
 
-def _arrays_in(archive: zipfile.ZipFile) -> list[str]:
+def _arrays_in(archive: ZipFile) -> list[str]:
     return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
 
 
-def _from_npz(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+def _from_npz(archive: ZipFile, name: str) -> np.ndarray:
     with archive.open(f"{name}.npy") as file:
         return read_array(file, allow_pickle=False)
 

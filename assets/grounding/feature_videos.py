@@ -132,7 +132,7 @@ class FeatureVideos:
         recorded = {subject.removeprefix("path:") for subject in ledger.splits if subject.startswith("path:")}
         former = VideoNames(recorded - self.sources.keys())
         return {
-            video: [*names, *filter(None, (former.resolve(name) for name in names if name not in recorded))]
+            video: names + [old for name in names if name not in recorded for old in former.matches(name)]
             for video, names in copies.items()
         }
 
