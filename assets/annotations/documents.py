@@ -42,12 +42,21 @@ def is_json(path: Path, text: str) -> bool:
     return text.lstrip().startswith("{") or path.suffix.lower() == ".json"
 
 
-def parse_json(path: Path, text: str) -> dict[str, Any]:
+def numbered_lines(text: str) -> list[tuple[str, str]]:
+    lines = text.split("\n")  # not splitlines, which also cuts at separators inside a sentence
+    return [(f"line {number}", line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def load_json(path: Path, text: str) -> Any:
     try:
-        document = json.loads(text)
+        return json.loads(text)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise ShowtellError(f"{path}, {place}: not valid JSON ({error.msg})") from error
+
+
+def parse_json(path: Path, text: str) -> dict[str, Any]:
+    document = load_json(path, text)
     if not isinstance(document, dict):
         raise ShowtellError(f"{path}, line 1: expected an object in braces. Is this a list of results?")
     return document

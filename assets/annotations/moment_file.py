@@ -25,6 +25,7 @@ class MomentFile:
     moments: list[Moment] = field(default_factory=list)
     dropped: int = 0  # rows without a video, a sentence or a span of any length
     clamped: int = 0  # rows kept, with a span cut to fit the video or one of several spans lost
+    query_ids: dict[int, str] = field(default_factory=dict)  # QVHighlights' qid, by position in `moments`
 
     def add(
         self,

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from showtell.assets.annotations.documents import is_json, parse_json, read_document, reading
+from showtell.assets.annotations.documents import is_json, numbered_lines, parse_json, read_document, reading
 from showtell.assets.annotations.moment_file import Moment, MomentFile, Split
 from showtell.assets.annotations.tables import Row, read_rows
 from showtell.assets.annotations.times import parse_seconds
@@ -14,7 +14,7 @@ from showtell.assets.errors import ShowtellError
 __all__ = ["Moment", "MomentFile", "Split", "read_moments"]
 
 # EPIC-KITCHENS' action files are such a table: video_id, start_timestamp, stop_timestamp, narration.
-_COLUMNS = {
+MOMENT_COLUMNS = {
     "video": ("video_id", "video_name", "video_file", "file", "file_name", "path"),
     "start": ("start_time", "start_timestamp", "begin", "from"),
     "end": ("end_time", "end_timestamp", "stop", "stop_time", "stop_timestamp", "to"),
@@ -37,13 +37,8 @@ def read_moments(path: Path) -> MomentFile:
     return _youcook2(path, document) if "database" in document else _tacos_or_activitynet(path, document)
 
 
-def _lines(text: str) -> list[tuple[str, str]]:
-    lines = text.split("\n")  # not splitlines, which also cuts at separators inside a sentence
-    return [(f"line {number}", line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
-
-
 def _table(path: Path, text: str) -> MomentFile:
-    rows = list(read_rows(path, text, _COLUMNS, {"split": ("subset",)}))
+    rows = list(read_rows(path, text, MOMENT_COLUMNS, {"split": ("subset",)}))
     _refuse_retyped_times(path, rows)
     found = MomentFile()
     for place, cells, separator in rows:
@@ -68,7 +63,7 @@ def _refuse_retyped_times(path: Path, rows: list[Row]) -> None:
 
 def _charades_sta(path: Path, text: str) -> MomentFile:
     found = MomentFile()
-    for place, line in _lines(text):
+    for place, line in numbered_lines(text):
         with reading(path, place):
             if not (fields := _CHARADES_LINE.fullmatch(line)):
                 raise ValueError("expected VIDEO START END##SENTENCE, as in Charades-STA")
@@ -79,12 +74,15 @@ def _charades_sta(path: Path, text: str) -> MomentFile:
 
 def _qvhighlights(path: Path, text: str) -> MomentFile:
     found = MomentFile()
-    for place, line in _lines(text):
+    for place, line in numbered_lines(text):
         with reading(path, place):
             query = json.loads(line)
             if "relevant_windows" not in query:
                 raise ValueError("no 'relevant_windows': these are predictions, or queries without answers")
+            position = len(found.moments)
             found.add(query["vid"], query["query"], query["relevant_windows"], _duration(query))
+            if "qid" in query and len(found.moments) > position:
+                found.query_ids[position] = str(query["qid"])
     return found
 
 
