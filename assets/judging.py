@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
+from pydantic import ValidationError
 
 from showtell.assets.errors import ShowtellError
 from showtell.assets.fitting import WEIGHTS
@@ -52,13 +53,13 @@ def load_checkpoint(step: Step, checkpoint: Folder, load: Callable[..., Any]) ->
 
     if not checkpoint.has(WEIGHTS):
         raise Incomparable("The checkpoint has no weights in the store.")
-    try:
-        with step.loading():
+    with step.loading():
+        try:
             return load(checkpoint.read(WEIGHTS), step.compute, relocate)
-    except RuntimeError as error:
-        if "state_dict" not in str(error):  # the machine's fault, such as a lack of memory
-            raise
-        raise Incomparable("The checkpoint's weights do not fit this version's network.") from error
+        except (RuntimeError, ValidationError) as error:
+            if isinstance(error, RuntimeError) and "state_dict" not in str(error):
+                raise  # the machine's fault, such as a lack of memory
+            raise Incomparable("The checkpoint does not fit this version's network.") from error
 
 
 def rounded(value: float) -> float:

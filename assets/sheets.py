@@ -50,7 +50,7 @@ def draw_boxes(
 ) -> None:
     """`scale` takes the corners to this picture's pixels, and `size` is that of the labels."""
     pen, font = ImageDraw.Draw(picture), ImageFont.truetype(font_file(), size)
-    scaled = [([corner * scale for corner in corners], legible(label)) for corners, label in boxes]
+    scaled = [([x * scale for x in corners], legible(" ".join(label.split()))) for corners, label in boxes]
     for corners, _ in scaled:
         pen.rectangle(corners, outline=colour, width=size // 5)
     for (x0, y0, _, y1), label in scaled:

@@ -23,7 +23,9 @@ def answers(frame: Frame, found: Boxes, tuples: Tuples) -> list[Row]:
 
     corners, rows = torch.tensor(found.corners), []
     ious = box_iou(corners, torch.tensor([thing.box for thing in frame.things]))
-    for i in nms(corners, torch.tensor(found.scores), SAME_OBJECT_IOU)[: len(frame.things)].tolist():
+    best = nms(corners, torch.tensor(found.scores), SAME_OBJECT_IOU)[: len(frame.things)].tolist()
+    # In the order of the true boxes that they lie on, so that the two lists read side by side.
+    for i in sorted(best, key=lambda i: int(ious[i].argmax()) if ious[i].any() else len(frame.things)):
         noun, context = tuples[found.labels[i]]
         there = [thing for thing, iou in zip(frame.things, ious[i], strict=True) if iou >= MATCH_IOU]
         rows.append(
@@ -72,8 +74,9 @@ def write_examples(
 
     known = set(tuples)  # a frame with none of these has no right answer
     fair = [i for i, frame in enumerate(frames) if not known.isdisjoint(count_tuples([frame]))]
-    ranked = sorted(fair, key=lambda i: merit(examples[i]), reverse=True)
-    chosen = extremes(ranked, [example["video"] for example in examples])
+    merits = [merit(example) for example in examples]
+    ranked = sorted(fair, key=lambda i: merits[i], reverse=True)
+    chosen = extremes(ranked, [share for share, _ in merits], [example["video"] for example in examples])
     for kind, places in chosen.items():
         for number, i in enumerate(places, 1):
             name = f"{kind}-{number}.jpg"

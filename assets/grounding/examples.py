@@ -23,22 +23,23 @@ def write_examples(
     result: Folder, predictions: Sequence[Row], videos: Sequence[str], store: Store, frames: State | None
 ) -> dict[str, list[Row]]:
     """Gives the report's `examples`, `best` and `worst`. `videos` holds the id of each prediction's."""
-    ranked = sorted(range(len(predictions)), key=lambda i: -predictions[i]["iou"])
+    ious = [prediction["iou"] for prediction in predictions]
+    ranked = sorted(range(len(ious)), key=lambda i: -ious[i])
     typical = [predictions[ranked[place]] for place in spread(len(ranked))]
     result.write(EXAMPLES, plot_examples(typical))
 
     def pictured(i: int, name: str) -> Row:
         stills: dict[str, list[Row]] = {}
-        if frames and (entry := frames.finished.get(videos[i])):
-            archive = store.result_of(frames, videos[i])
-            for kind, span in shown_spans(predictions[i]).items() if archive.has(ARCHIVE) else ():
+        entry = frames.finished.get(videos[i]) if frames else None
+        if entry and (archive := store.result("frames", entry.key)).has(ARCHIVE):
+            for kind, span in shown_spans(predictions[i]).items():
                 seconds = seconds_in(span, entry.facts["frames"])
                 stills[kind] = write_stills(result, f"{name}-{kind}", archive, seconds)
         return predictions[i] | {"frames": stills}
 
     return {"examples": typical} | {
         kind: [pictured(i, f"{kind}-{number}") for number, i in enumerate(places, 1)]
-        for kind, places in extremes(ranked, videos).items()
+        for kind, places in extremes(ranked, ious, videos).items()
     }
 
 
