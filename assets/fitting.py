@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from showtell.assets.errors import ShowtellError
+from showtell.assets.memory import memory_explained
+from showtell.assets.progress import console
 from showtell.assets.stage import Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
@@ -15,7 +17,8 @@ from showtell.assets.store.keys import digest
 from showtell.models.options import Schedule
 
 if TYPE_CHECKING:
-    from showtell.models.training import History, Task
+    from showtell.models.training import Task
+    from showtell.models.training_state import History
 
 WEIGHTS, CURVES = "model.safetensors", "curves.png"
 
@@ -35,20 +38,38 @@ def building(step: Step, schedule: Schedule) -> Iterator[None]:
         yield
 
 
-def train_task(step: Step, task: "Task", schedule: Schedule, result: Folder, score_name: str) -> Facts:
-    """Trains, and writes the curves. `score_name` says what the task's validation measures."""
+def train_task(
+    step: Step, task: "Task", schedule: Schedule, result: Folder, score_name: str, data: object = None
+) -> Facts:
+    """Trains, from the last save if there is one, and writes the curves.
+
+    `score_name` says what the task's validation measures. Where the result's key does not fix the samples,
+    `data` is any JSON value that does.
+    """
+    from showtell.assets.saves import StoredSaves
     from showtell.models.training import train
 
+    def say(line: str) -> None:
+        step.options.log(f"{step.stage.name}: {line}")
+        console.print(f"{step.stage.name}: {line}")
+
+    shapes = {name: list(parameter.shape) for name, parameter in task.model.named_parameters()}
+    arithmetic = [step.compute.device.partition(":")[0], step.compute.precision]
+    identity = digest(data, len(task), shapes, schedule.model_dump(), arithmetic)
+    saves = StoredSaves(step.store.saves(step.stage.name, result.path.rpartition("/")[2]), identity, say)
     try:
-        history = train(task, schedule, step.compute, step.track)
+        with memory_explained(f"Lower its batch_size, which is {schedule.batch_size}."):
+            history = train(task, schedule, step.compute, step.track, saves)
     except FloatingPointError as error:
         raise ShowtellError(f"Training diverged: {error}. Lower its learning_rate.") from error
     result.write_json("history.json", dataclasses.asdict(history))
     result.write(CURVES, plot_history(history, score_name))
     facts: Facts = {"steps": max(history.losses), "kept step": history.kept_step}
-    return facts | (
-        {score_name: round(history.validation[history.kept_step], 2)} if history.validation else {}
-    )
+    if saves.resumed_from:
+        facts["resumed from step"] = saves.resumed_from
+    if history.validation:
+        facts[score_name] = round(history.validation[history.kept_step], 2)
+    return facts
 
 
 def save_weights(result: Folder, model: Any, card: dict[str, Any]) -> None:

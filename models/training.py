@@ -2,8 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -14,13 +13,18 @@ from torch.utils.data import DataLoader, Dataset
 
 from showtell.models.devices import Compute
 from showtell.models.options import Schedule
+from showtell.models.stop_signals import stops_postponed
+from showtell.models.training_state import History, TrainingState
 
 MAX_GRADIENT_NORM = 10.0
 LOSS_POINTS = 100
 
 
 class Task(Protocol):
-    """What to learn. Build `model` after `torch.manual_seed`, so that a seed fixes the whole run."""
+    """What to learn. Build `model` after `torch.manual_seed`, so that a seed fixes the whole run.
+
+    Whatever one step leaves for the next must be a parameter or buffer of `model`, or a save will lack it.
+    """
 
     @property
     def model(self) -> nn.Module: ...
@@ -38,11 +42,14 @@ class Task(Protocol):
         """A score to maximise, or None when there is nothing to validate on."""
 
 
-@dataclass
-class History:
-    losses: dict[int, dict[str, float]] = field(default_factory=dict)  # by step
-    validation: dict[int, float] = field(default_factory=dict)
-    kept_step: int = 0
+class Saves(Protocol):
+    """Where one training keeps its state, to go on from after a stop."""
+
+    def latest(self) -> bytes | None: ...
+
+    def is_due(self) -> bool: ...
+
+    def add(self, state: TrainingState) -> None: ...
 
 
 @lru_cache(maxsize=2)
@@ -84,52 +91,80 @@ def unchanged(batch: Any) -> Any:
     return batch
 
 
+def load_batches(batches: Batches, first: int, compute: Compute) -> Iterator[Any]:
+    # On a CPU, loader processes would only take cores from the network.
+    workers = 0 if compute.device == "cpu" else min(8, (os.cpu_count() or 1) // 2)
+    # A loader draws one random number as it starts. A restored random state is already past that draw.
+    generator = torch.Generator() if first else None
+    steps = range(first, len(batches))
+    return iter(
+        DataLoader(
+            batches, None, sampler=steps, collate_fn=unchanged, num_workers=workers, generator=generator
+        )
+    )
+
+
+def learn(state: TrainingState, losses: dict[str, Tensor], rate: float) -> None:
+    [group] = state.optimizer.param_groups
+    group["lr"] = rate
+    terms = torch.stack([loss.float() for loss in losses.values()])
+    state.optimizer.zero_grad()
+    terms.sum().backward()
+    nn.utils.clip_grad_norm_(group["params"], MAX_GRADIENT_NORM)
+    state.optimizer.step()
+    state.recent.append(terms.detach())
+    state.step += 1
+
+
+def record_losses(state: TrainingState, names: Iterable[str]) -> None:
+    means, state.recent = torch.stack(state.recent).mean(0), []
+    if not means.isfinite().all():
+        raise FloatingPointError(f"the loss is not finite at step {state.step}")
+    state.history.losses[state.step] = dict(zip(names, means.tolist(), strict=True))
+
+
+def keep_if_best(state: TrainingState, task: Task) -> None:
+    state.model.eval()
+    score, history = task.validate(), state.history
+    if score is not None:
+        history.validation[state.step] = score
+    if score is None or score == max(history.validation.values()):
+        history.kept_step = state.step
+        state.best = {name: value.to("cpu", copy=True) for name, value in state.model.state_dict().items()}
+    state.model.train()
+
+
 def train(
     task: Task,
     schedule: Schedule,
     compute: Compute,
-    track: Callable[[Iterable[Any], int], Iterable[Any]] = lambda batches, steps: batches,
+    track: Callable[[Iterable[Any], int], Iterable[Any]] = lambda steps, count: steps,
+    saves: Saves | None = None,
 ) -> History:
-    """Leaves the model in eval mode, with the weights that validated best."""
-    model, batches, history = task.model.to(compute.device), Batches(task, schedule), History()
-    steps = len(batches)
+    """Goes on from the latest save. Leaves the model in eval mode, with the weights that validated best."""
+    model, batches = task.model.to(compute.device), Batches(task, schedule)
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer = build_optimizer(parameters, schedule)
-    rates = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: rate_factor(step, steps, schedule))
-    # On a CPU, loader processes would only take cores from the network.
-    workers = 0 if compute.device == "cpu" else min(8, (os.cpu_count() or 1) // 2)
-    loader = DataLoader(batches, batch_size=None, collate_fn=unchanged, num_workers=workers)
+    state = TrainingState(model, build_optimizer(parameters, schedule), compute.device)
+    if saves and (save := saves.latest()):
+        state.restore(save)
+        del save  # as large as several copies of the model
+    steps, loader = len(batches), load_batches(batches, state.step, compute)
     validate_at = {math.ceil(steps * (n + 1) / schedule.validations) for n in range(schedule.validations)}
-    best: dict[str, Tensor] = {}
-    recent = []
 
     model.train()
-    for step, batch in enumerate(track(loader, steps), 1):
-        with compute.autocast():
-            losses = task.losses(batch)
-        terms = torch.stack([loss.float() for loss in losses.values()])
-        optimizer.zero_grad()
-        terms.sum().backward()
-        nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM)
-        optimizer.step()
-        rates.step()
+    for _ in track(range(state.step, steps), steps - state.step):
+        with stops_postponed() as stops:  # only the state between two steps can be saved
+            batch = next(loader)
+            with compute.autocast():
+                losses = task.losses(batch)
+            learn(state, losses, schedule.learning_rate * rate_factor(state.step, steps, schedule))
+            if state.step % math.ceil(steps / LOSS_POINTS) == 0 or state.step in validate_at:
+                record_losses(state, losses)
+            if state.step in validate_at:
+                keep_if_best(state, task)
+            if saves and (stops or saves.is_due()):
+                saves.add(state)
 
-        recent.append(terms.detach())
-        if step % math.ceil(steps / LOSS_POINTS) == 0 or step in validate_at:
-            means, recent = torch.stack(recent).mean(0), []
-            if not means.isfinite().all():
-                raise FloatingPointError(f"the loss is not finite at step {step}")
-            history.losses[step] = dict(zip(losses, means.tolist(), strict=True))
-        if step in validate_at:
-            model.eval()
-            score = task.validate()
-            if score is not None:
-                history.validation[step] = score
-            if score is None or score == max(history.validation.values()):
-                history.kept_step = step
-                best = {name: value.to("cpu", copy=True) for name, value in model.state_dict().items()}
-            model.train()
-
-    model.load_state_dict(best)
+    model.load_state_dict(state.best)
     model.eval()
-    return history
+    return state.history

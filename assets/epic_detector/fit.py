@@ -8,7 +8,7 @@ from PIL import Image
 from showtell.assets.annotations.box_file import BoxedFrame
 from showtell.assets.annotations.boxes import read_boxes
 from showtell.assets.errors import ShowtellError
-from showtell.assets.fingerprints import fingerprint
+from showtell.assets.fingerprints import fingerprint, stamp
 from showtell.assets.fitting import building, held_out, save_weights, summarize_training, train_task
 from showtell.assets.stage import Outcome
 from showtell.assets.step import Step
@@ -72,11 +72,13 @@ def train_detector(step: Step, backbone: Pretrained, result: Folder) -> Facts:
     labels = sorted({thing.label for frame in frames for thing in frame.objects})
     spared = held_out({source_of(frame) for frame in frames})
     sets: dict[bool, list] = {False: [], True: []}
+    pictures = []  # the key leaves out which ones the splits allow, and what they hold
     for frame in frames:
         path = step.project.path(settings.images) / str(frame.image)
         sets[source_of(frame) in spared].append(
             (partial(open_picture, path), boxes_within(frame, path, labels))
         )
+        pictures.append((frame.image, stamp(path)))
 
     with building(step, settings.training):
         from showtell.models.detectors.backbone import architecture_of
@@ -86,7 +88,7 @@ def train_detector(step: Step, backbone: Pretrained, result: Folder) -> Facts:
         detector = TrainedDetector(card | {"shape": settings.network.model_dump()}, step.compute)
         detector.resnet.load_imagenet(backbone)
     task = DetectorTask(detector, sets[False], sets[True][:: 1 + len(sets[True]) // MOST_HELD_OUT])
-    facts = train_task(step, task, settings.training, result, "held-out mAP")
+    facts = train_task(step, task, settings.training, result, "held-out mAP", data=pictures)
     save_weights(result, detector.network, detector.card)
     result.write_json(LABELS, labels)
     return facts | {
