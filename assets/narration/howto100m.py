@@ -12,6 +12,7 @@ from showtell.assets.errors import BadFile
 from showtell.assets.narration.cues import Cue, checked_cue, one_at_a_time, spoken_words
 from showtell.assets.narration.srt_vtt import clock_seconds
 from showtell.assets.narration.transcript import Word
+from showtell.assets.source_files import reading
 from showtell.assets.store.keys import digest
 
 COLUMNS = ("start", "end", "text")
@@ -24,7 +25,8 @@ class CaptionFile:
     def __init__(self, path: Path) -> None:
         self._name = path.name
         try:
-            self._entries = json.loads(path.read_bytes())
+            with reading(path):
+                self._entries = json.loads(path.read_bytes())
         except (ValueError, RecursionError) as error:
             raise BadFile(f"{path.name}: not valid JSON: {error}") from error
         if not isinstance(self._entries, dict):

@@ -12,6 +12,7 @@ from showtell.assets.narration.sidecars import GENERIC
 from showtell.assets.narration.srt_vtt import parse_srt_or_vtt
 from showtell.assets.narration.transcript import Word
 from showtell.assets.narration.whisper_json import parse_whisper, parse_whisper_cpp
+from showtell.assets.source_files import reading
 from showtell.assets.text_files import MAX_SUBTITLE_BYTES, read_text, with_line_feeds
 
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]\s*$')
@@ -20,13 +21,14 @@ _ASS = re.compile(r"^[ \t]*\[(Script Info|Events)\]", re.MULTILINE | re.IGNORECA
 
 def read_subtitles(path: Path) -> list[Word]:
     """The spoken words in time order. Raises BadFile with the file's name, the line and the cause."""
-    size = path.stat().st_size
-    if size > MAX_SUBTITLE_BYTES:
-        raise BadFile(
-            f"{path.name}: {size / 2**20:.1f} MiB is over the limit of "
-            f"{MAX_SUBTITLE_BYTES // 2**20} MiB for one video's subtitles"
-        )
-    text, suffix = read_text(path), path.suffix[1:].lower()
+    with reading(path):
+        size = path.stat().st_size
+        if size > MAX_SUBTITLE_BYTES:
+            raise BadFile(
+                f"{path.name}: {size / 2**20:.1f} MiB is over the limit of "
+                f"{MAX_SUBTITLE_BYTES // 2**20} MiB for one video's subtitles"
+            )
+        text, suffix = read_text(path), path.suffix[1:].lower()
     try:
         return parse_csv(text) if suffix == "csv" else parse_subtitles(text)
     except BadFile as error:

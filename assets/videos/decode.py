@@ -6,7 +6,7 @@ after it has yielded, and what it yielded should then be dropped.
 
 import io
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,7 @@ from PIL import Image
 
 from showtell.assets.errors import BadFile
 from showtell.assets.text_files import MAX_SUBTITLE_BYTES
+from showtell.assets.videos.blame import checks_blame, stream_checks_blame
 from showtell.assets.videos.breaks import step_at
 from showtell.assets.videos.pictures import pictures_at_rate, pictures_at_times
 from showtell.assets.videos.probe import SubtitleStream, VideoInfo
@@ -70,7 +71,8 @@ def windows(frames: Iterable[np.ndarray], stride: int) -> Iterator[tuple[int, li
         yield first, tail + tail[-1:] * (CLIP_FRAMES - len(tail))
 
 
-def audio_samples(path: Path, info: VideoInfo, rate: int = 16000) -> Iterator[np.ndarray]:
+@stream_checks_blame
+def audio_samples(path: Path, info: VideoInfo, rate: int = 16000) -> Generator[np.ndarray, None, None]:
     """Blocks of float32 mono, with sample n at second n/rate. A late start and gaps become silence."""
     if info.audio is None:
         return
@@ -96,6 +98,7 @@ def audio_samples(path: Path, info: VideoInfo, rate: int = 16000) -> Iterator[np
         raise BadFile("The sound cannot be kept in step across a break in the timestamps. Re-encode it.")
 
 
+@checks_blame
 def subtitle_text(path: Path, info: VideoInfo, stream: SubtitleStream) -> str:
     """One of `info.subtitle_streams`, as SRT."""
     output = ffmpeg_input(itsoffset=f"{stream.shift_s:.6f}")[str(stream.index)].output("pipe:", format="srt")

@@ -14,6 +14,7 @@ import numpy as np
 from ffmpeg.nodes import FilterableStream
 
 from showtell.assets.errors import BadFile
+from showtell.assets.videos.blame import stream_checks_blame
 from showtell.assets.videos.breaks import step_at
 from showtell.assets.videos.hdr import TO_LIGHT, tone_map
 from showtell.assets.videos.probe import VideoInfo
@@ -64,6 +65,7 @@ def _count_before(times_s: Sequence[float], low: int, high: int) -> str:
     return f"if(lte(ld(0),{times_s[middle]:.4f}),{earlier},{later})"
 
 
+@stream_checks_blame
 def _decode(path: Path, info: VideoInfo, slot: str, count: int, needed: int, size: Size) -> Pictures:
     """Fill `count` slots. The file must have pictures for `needed` of them; its last one fills the rest.
 

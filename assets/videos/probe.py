@@ -7,7 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from showtell.assets.errors import BadFile, ShowtellError
+from showtell.assets.errors import BadFile
+from showtell.assets.videos.blame import checks_blame
 from showtell.assets.videos.breaks import AUDIO_PADDING_S, AUDIO_RUN_UP_S, Steps, close_breaks
 from showtell.assets.videos.packets import Track, read_packets
 from showtell.assets.videos.process import PLAYLIST, REMEDY, TRUNCATED
@@ -73,6 +74,7 @@ class VideoInfo(BaseModel, frozen=True):
         return self.audio is not None
 
 
+@checks_blame
 def probe(path: Path) -> VideoInfo:
     """Describe a video, or raise `BadFile` with the reason that it cannot be used."""
     _refuse_early(path)
@@ -150,12 +152,9 @@ def probe(path: Path) -> VideoInfo:
 
 
 def _refuse_early(path: Path) -> None:
-    try:
-        size = path.stat().st_size
-        with path.open("rb") as file:
-            opening = file.read(16)
-    except OSError as error:
-        raise ShowtellError(f"Cannot read {path}: {error.strerror}.") from error
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        opening = file.read(16)
     if size == 0:
         raise BadFile(f"The file is empty. {REMEDY}")
     if b"#EXTM3U" in opening:  # ffmpeg 8 would go by the suffix, and call it a broken MP4

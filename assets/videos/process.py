@@ -1,11 +1,13 @@
 """Run ffmpeg or ffprobe on one file, and tell the file's faults from the machine's."""
 
+import mmap
 import os
 import re
 import selectors
 import signal
 import subprocess
 import time
+from collections import deque
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -14,8 +16,11 @@ import ffmpeg
 from ffmpeg.nodes import FilterableStream, OutputStream
 
 from showtell.assets.errors import BadFile, ShowtellError
+from showtell.assets.source_files import read_through
 
 STALL_S = 60.0
+START_S = 60.0
+TICK_S = 1.0  # silence is counted in these, so that a pause of the whole run counts as one
 LOG_BYTES = 8192  # a damaged file logs a line for every frame
 
 # ffmpeg picks a format by content. None of these refers to other files, as playlists and concat scripts do.
@@ -28,12 +33,16 @@ MACHINE_FAULT = re.compile(
     r"|Option not found|output format|shared libraries|Library not loaded|symbol lookup error"
     r"|Permission denied|No space left|Too many open files|Resource temporarily unavailable).*"
 )
-INTERRUPTED = (
-    255,
-    -signal.SIGINT,
-    -signal.SIGTERM,
-    -signal.SIGHUP,
-)  # ffmpeg catches these and exits with 255
+# These count whatever the exit code: ffmpeg may take them for the file's end, or just drop a picture.
+DRIVE_FAULT = re.compile(
+    r".*(Stale (NFS )?file handle|Transport endpoint is not connected|No such device|Device not configured"
+    r"|Host is down|No route to host|(Connection|Operation) timed out|Software caused connection abort).*"
+)
+NO_MEMORY = re.compile(r"Cannot allocate memory|[Oo]ut of memory|bad_alloc")
+READ_ERROR = re.compile(r"Input/output error|I/O error|Read error")  # also said of some damaged files
+LARGEST_ALLOCATION = 2**31  # bytes; ffmpeg itself refuses more
+CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE)  # any other signal comes from outside the file
+INTERRUPTED = 255  # ffmpeg's exit code when it catches a signal
 
 TRUNCATED = "The file is truncated"
 PLAYLIST = "This is a playlist, not a video. Download the video that it names."
@@ -68,7 +77,31 @@ def run(command: list[str], path: Path, extra_s: float = 0.0) -> Generator[bytes
     """Yield the command's output as it comes. Closing the generator ends the process.
 
     The process may stay silent for `STALL_S + extra_s` seconds, not counting the time that the caller takes.
+    A `BadFile` from here is a suspicion, which `blame` checks.
     """
+    read_errors: list[str] = []
+    yield from _run_once(command, path, extra_s, read_errors)
+    if read_errors:  # ffmpeg ended well, but its output may stop where the drive failed
+        read_through(path)
+        again: list[str] = []
+        deque(_run_once(command, path, extra_s, again), maxlen=0)
+        if not again:
+            raise ShowtellError(f"The drive failed while {path} was read ({read_errors[0]}). Run again.")
+
+
+def require_working(program: str) -> None:
+    """A program that fails with no file at all says nothing about a file."""
+    try:
+        subprocess.run(
+            [program, "-version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=START_S, check=True
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        raise ShowtellError(f"{program} does not work on this machine: {error}") from error
+
+
+def _run_once(
+    command: list[str], path: Path, extra_s: float, read_errors: list[str]
+) -> Generator[bytes, None, None]:
     url = f"file:{path.absolute()}"  # which ffmpeg cannot take for an option or another protocol
     command = [url if word == FILE else word for word in command]
     try:
@@ -91,7 +124,9 @@ def run(command: list[str], path: Path, extra_s: float = 0.0) -> Generator[bytes
             process.kill()
     # The name goes first: it may hold any words, and a reason is shared by all copies of the file.
     text = log.replace(os.fsencode(url), b"the file").decode(errors="replace")
-    _raise_for(command[0], process.returncode, text)
+    _raise_for_machine(command[0], path, process.returncode, text)
+    _raise_for_file(command[0], process.returncode, text)
+    read_errors += READ_ERROR.findall(text)
 
 
 def records(chunks: Generator[bytes, None, None], size: int) -> Generator[bytes, None, None]:
@@ -113,28 +148,53 @@ def _read(stdout: IO[bytes], stderr: IO[bytes], log: bytearray, patience_s: floa
     with selectors.DefaultSelector() as selector:
         selector.register(stdout, selectors.EVENT_READ)
         selector.register(stderr, selectors.EVENT_READ)
-        deadline = time.monotonic() + patience_s
+        silent_s = 0.0
         while selector.get_map():
-            for key, _ in selector.select(deadline - time.monotonic()):
+            if silent_s >= patience_s:
+                raise TimeoutError
+            began_s = time.monotonic()
+            ready = selector.select(min(TICK_S, patience_s - silent_s))
+            silent_s += min(TICK_S, time.monotonic() - began_s)
+            for key, _ in ready:
                 chunk = os.read(key.fd, 1 << 16)
                 if not chunk:
                     selector.unregister(key.fileobj)
                 elif key.fileobj is stdout:
                     yield chunk
-                    deadline = time.monotonic() + patience_s
+                    silent_s = 0.0
                 else:
                     log += chunk
                     del log[LOG_BYTES // 2 : -LOG_BYTES // 2]
-            if time.monotonic() >= deadline:
-                raise TimeoutError
 
 
-def _raise_for(program: str, exit_code: int, log: str) -> None:
+def _raise_for_machine(program: str, path: Path, exit_code: int, log: str) -> None:
+    if exit_code in (-signal.SIGKILL, 128 + signal.SIGKILL):  # the second is a wrapper script's way to say it
+        raise ShowtellError(f"{program} was killed while it read {path}, most likely for lack of memory.")
+    if exit_code < 0 and -exit_code not in CRASHES:
+        raise ShowtellError(f"{program} was interrupted ({signal.strsignal(-exit_code)}).")
     # ffmpeg 8 also exits with 255 when a parser returns -1, which it prints as "not permitted".
-    if exit_code in INTERRUPTED and "Operation not permitted" not in log:
+    if exit_code == INTERRUPTED and "Operation not permitted" not in log:
         raise ShowtellError(f"{program} was interrupted.")
+    if fault := DRIVE_FAULT.search(log):
+        raise ShowtellError(f"The drive failed while {path} was read: {_plain(fault[0])}")
+    # A damaged MP4 header may ask for more than ffmpeg ever allows.
+    if NO_MEMORY.search(log) and not ("error reading header" in log and _has_memory()):
+        raise ShowtellError(
+            f"{program} ran out of memory on {path}. If that happens with memory to spare, remove the file."
+        )
     if exit_code and (fault := MACHINE_FAULT.search(log)):
         raise ShowtellError(f"{program} cannot do its work on this machine: {_plain(fault[0])}")
+
+
+def _has_memory() -> bool:
+    try:
+        mmap.mmap(-1, LARGEST_ALLOCATION, mmap.MAP_PRIVATE).close()  # never touched, so it costs nothing
+    except OSError:
+        return False
+    return True
+
+
+def _raise_for_file(program: str, exit_code: int, log: str) -> None:
     for pattern, reason in REASONS.items():
         if re.search(pattern, log):  # whatever the exit code: it is 0 for half an MP4
             raise BadFile(reason)

@@ -1,5 +1,7 @@
+import itertools
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -18,6 +20,12 @@ def test_a_hang_costs_the_file_even_if_it_keeps_logging(path, monkeypatch):
     for script in ["exec sleep 100", "while :; do echo busy >&2; sleep 0.02; done"]:
         with pytest.raises(BadFile, match="hung"):
             list(process.run(["sh", "-c", script], path))
+
+
+def test_time_in_which_the_run_was_suspended_is_no_hang(path, monkeypatch):
+    hours = itertools.count(step=3600)
+    monkeypatch.setattr(process, "time", SimpleNamespace(monotonic=lambda: next(hours)))
+    assert b"".join(process.run(["sh", "-c", "echo busy >&2; sleep 0.1; echo done"], path)) == b"done\n"
 
 
 def test_a_crash_costs_the_file(path):
@@ -51,6 +59,13 @@ def test_a_flood_of_messages_does_not_block(path):
         (["sh", "-c", "echo 'Decoder (codec av1) not found for input stream' >&2; exit 1"], "av1"),
         (["sh", "-c", "echo 'No space left on device' >&2; exit 1"], "No space"),
         (["sh", "-c", "exit 255"], "interrupted"),
+        (["sh", "-c", "kill -KILL $$"], "lack of memory"),
+        (["sh", "-c", "exit 137"], "lack of memory"),
+        (["sh", "-c", "ulimit -c 0; kill -XFSZ $$"], "size limit"),
+        (["sh", "-c", "ulimit -c 0; kill -ILL $$"], "Illegal instruction"),
+        (["sh", "-c", "echo 'Error while filtering: Cannot allocate memory' >&2"], "out of memory"),
+        (["sh", "-c", "echo 'std::bad_alloc' >&2; ulimit -c 0; kill -ABRT $$"], "out of memory"),
+        (["sh", "-c", "echo 'partial file' >&2; echo 'Stale file handle' >&2"], "drive failed"),
     ],
 )
 def test_the_machines_faults_are_not_the_files(path, command, expected):
