@@ -4,7 +4,6 @@ from pathlib import Path
 
 from showtell.assets.errors import ShowtellError
 from showtell.assets.project import Project
-from showtell.assets.store.folder import MARKER
 from showtell.assets.store.keys import digest
 from showtell.assets.videos.scan import content_id
 from showtell.models.options import Pretrained
@@ -34,10 +33,9 @@ def pin(project: Project, name: str) -> Pretrained:
             name=str(project.path(name)), setting=name, identity=fingerprint(project.path(name))
         )
     folder = project.store.result("model_commit", digest(name))
-    if not folder.marker():
-        folder.finish({"name": name, "commit": latest_commit(name)})
-    commit = folder.read_json(MARKER)["commit"]
-    return Pretrained(name=name, revision=commit, identity=commit)
+    if not (pinned := folder.marker()):
+        folder.finish(pinned := {"name": name, "commit": latest_commit(name)})
+    return Pretrained(name=name, revision=pinned["commit"], identity=pinned["commit"])
 
 
 def relocate(project: Project, model: Pretrained) -> Pretrained:
@@ -51,10 +49,12 @@ def relocate(project: Project, model: Pretrained) -> Pretrained:
 def latest_commit(name: str) -> str:
     from huggingface_hub import hf_hub_download
 
+    from showtell.models.model_files import downloading
+
     try:
-        return Path(hf_hub_download(name, "config.json")).parent.name  # the cache files it by commit
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0]
+        with downloading():
+            return Path(hf_hub_download(name, "config.json")).parent.name  # the cache files it by commit
+    except OSError as error:
         raise ShowtellError(
-            f"{name} is not a local path, nor to be had from Hugging Face: {cause}"
+            f"{name} is not a local path, nor to be had from Hugging Face: {error}"
         ) from error

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,6 +12,7 @@ from torch.nn.utils import fuse_conv_bn_eval, fuse_linear_bn_eval
 
 from showtell.models.checkpoints import unpack
 from showtell.models.devices import Compute
+from showtell.models.model_files import read_tensors
 from showtell.models.options import C3DShape
 
 # Each convolution's channels, as a multiple of the first's, and the max pool after it, if any.
@@ -83,13 +83,12 @@ class C3D(nn.Module):
 
 def read_published(path: Path) -> C3D:
     """Reads mmaction2's layout, plain or fine-tuned, or that of c3d.pickle. Runs no code from the file."""
-    if path.suffix == ".safetensors":
-        saved: Any = safetensors.torch.load_file(path)
-    else:
-        saved = torch.load(path, map_location="cpu", weights_only=True)
+    saved = read_tensors(path)
+    if isinstance(saved, Mapping):
+        saved = saved.get("state_dict", saved)
     if not isinstance(saved, Mapping):
         raise ValueError("it holds no state dict")
-    tensors = {k.removeprefix("backbone."): v for k, v in saved.get("state_dict", saved).items()}
+    tensors = {str(k).removeprefix("backbone."): v for k, v in saved.items() if isinstance(v, Tensor)}
 
     if "conv1.weight" in tensors:  # c3d.pickle, which takes pixels with no mean taken off
         theirs = {name: {"conv1a": "conv1", "conv2a": "conv2"}.get(name, name) for name in LAYERS}

@@ -6,6 +6,7 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
 from showtell.models.devices import Compute
+from showtell.models.model_files import load_pretrained
 from showtell.models.options import Pretrained
 
 
@@ -14,8 +15,8 @@ class ImageEncoder:
 
     def __init__(self, source: Pretrained, side: int, compute: Compute) -> None:
         self.side, self.compute = side, compute
-        self.processor = AutoImageProcessor.from_pretrained(source.name, revision=source.revision)
-        model = AutoModel.from_pretrained(source.name, revision=source.revision, dtype=torch.float32)
+        self.processor = load_pretrained(AutoImageProcessor.from_pretrained, source)
+        model = load_pretrained(AutoModel.from_pretrained, source, dtype=torch.float32)
         self.model = getattr(model, "vision_model", model).eval().to(compute.device)  # CLIP has two towers
 
     @torch.inference_mode()

@@ -1,11 +1,84 @@
-from pathlib import Path
+"""Fetches and opens other people's weights. No code from a model's files is ever run."""
 
-from huggingface_hub import hf_hub_download
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import hf_hub_download, snapshot_download
 
 from showtell.models.options import Pretrained
+
+# transformers takes a file that failed to download for one that the model lacks, and goes on with defaults.
+FETCHED_FIRST = [
+    "model.safetensors",
+    "config.json",
+    "generation_config.json",
+    "preprocessor_config.json",
+    "processor_config.json",
+    "tokenizer*",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "normalizer.json",
+    "vocab.*",
+    "merges.txt",
+    "sp*.model",
+    "sentencepiece*.model",
+]
+NOT_PLAIN = "it is not a file of plain tensors, so it is not loaded"
+
+
+@contextmanager
+def downloading() -> Iterator[None]:
+    """Raises any failure as an OSError of one line. The hub's client lets those of its libraries through."""
+    try:
+        yield
+    except Exception as error:
+        raise OSError(f"the download failed ({cause_of(error)})") from error
+
+
+@contextmanager
+def opening() -> Iterator[None]:
+    """Raises any failure as a ValueError of one line. A damaged file can cause nearly any exception."""
+    try:
+        yield
+    except pickle.UnpicklingError as error:  # torch's own message advises loading it unsafely
+        raise ValueError(NOT_PLAIN) from error
+    except Exception as error:
+        needs_code = "trust_remote_code" in str(error)
+        raise ValueError(
+            "it needs code of its own, which is never run" if needs_code else cause_of(error)
+        ) from error
+
+
+def cause_of(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def model_file(source: Pretrained, name: str) -> Path:
     if source.revision is None:
         return Path(source.name) / name
-    return Path(hf_hub_download(source.name, name, revision=source.revision))
+    with downloading():
+        return Path(hf_hub_download(source.name, name, revision=source.revision))
+
+
+def load_pretrained(load: Callable[..., Any], source: Pretrained, **options: Any) -> Any:
+    """`load` is a `from_pretrained` of transformers, which reads .bin files as plain tensors only."""
+    if source.revision:
+        with downloading():
+            snapshot_download(source.name, revision=source.revision, allow_patterns=FETCHED_FIRST)
+    with opening():
+        # Left unsaid, transformers would ask on the terminal whether to run the model's own code.
+        return load(source.name, revision=source.revision, trust_remote_code=False, **options)
+
+
+def read_tensors(path: Path) -> Any:
+    """A .safetensors file, or one from `torch.save` that holds only tensors and plain containers."""
+    import safetensors.torch  # here, since reading a model's config needs no torch
+    import torch
+
+    with opening():
+        if path.suffix == ".safetensors":
+            return safetensors.torch.load_file(path)
+        return torch.load(path, map_location="cpu", weights_only=True)

@@ -1,5 +1,5 @@
-import pickle
 import tempfile
+from http.client import HTTPException
 from pathlib import Path
 
 from showtell.assets.errors import ShowtellError
@@ -49,22 +49,18 @@ def download(path: Path) -> Path:
 
     try:
         download_url_to_file(SPORTS1M_URL, str(path), hash_prefix=SPORTS1M_SHA256)
-    except (OSError, RuntimeError) as error:
-        remedy = "Fetch it some other way, and set c3d.weights to the file."
+    except (OSError, HTTPException, RuntimeError) as error:
+        remedy = "Run again, or fetch it some other way and set c3d.weights to the file."
         raise ShowtellError(f"Cannot download {SPORTS1M_URL}: {error}. {remedy}") from error
     return path
 
 
 def convert(path: Path, result: Folder) -> Facts:
-    from safetensors import SafetensorError
-
     from showtell.models.c3d import read_published
 
     try:
         c3d = read_published(path)
-    except pickle.UnpicklingError as error:
-        raise ShowtellError(f"{path} is not a file of plain tensors, so it is not loaded.") from error
-    except (OSError, EOFError, ValueError, RuntimeError, SafetensorError) as error:
-        raise ShowtellError(f"{path} does not hold C3D weights in a known layout: {error}") from error
+    except (ValueError, RuntimeError) as error:
+        raise ShowtellError(f"Cannot load C3D weights from {path}: {error}") from error
     save_weights(result, c3d, {"shape": c3d.shape.model_dump()})
     return {"feature width": c3d.width}

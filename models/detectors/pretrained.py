@@ -6,6 +6,7 @@ from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 from showtell.models.detectors.boxes import Boxes
 from showtell.models.devices import Compute, keep_float32
+from showtell.models.model_files import load_pretrained
 from showtell.models.options import Pretrained
 
 LONGEST_SIDE = 1333
@@ -16,14 +17,12 @@ class TransformersDetector:
 
     def __init__(self, source: Pretrained, short_side: int, compute: Compute) -> None:
         self.compute = compute
-        self.processor = AutoImageProcessor.from_pretrained(source.name, revision=source.revision)
+        self.processor = load_pretrained(AutoImageProcessor.from_pretrained, source)
         if self.processor.size.get("shortest_edge"):  # other models are built for one size
             self.processor.size = type(self.processor.size)(
                 shortest_edge=short_side, longest_edge=LONGEST_SIDE
             )
-        model = AutoModelForObjectDetection.from_pretrained(
-            source.name, revision=source.revision, dtype=torch.float32
-        )
+        model = load_pretrained(AutoModelForObjectDetection.from_pretrained, source, dtype=torch.float32)
         self.model = model.eval().to(compute.device, memory_format=torch.channels_last)
         keep_float32(*(part for name, part in model.named_children() if name == "bbox_predictor"))
 

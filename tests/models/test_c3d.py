@@ -1,5 +1,4 @@
 import os
-import pickle
 
 import pytest
 import torch
@@ -86,6 +85,6 @@ def test_loading_runs_no_code_from_the_file(tmp_path):
             return os.mkdir, (str(tmp_path / "ran"),)
 
     torch.save({"fc6.weight": MakesAFolder()}, tmp_path / "weights.pth")
-    with pytest.raises(pickle.UnpicklingError):
+    with pytest.raises(ValueError, match="plain tensors"):
         read_published(tmp_path / "weights.pth")
     assert not (tmp_path / "ran").exists()
