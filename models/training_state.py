@@ -33,7 +33,7 @@ class TrainingState:
 
     def pack(self) -> bytes:
         parameters = dict(self.model.named_parameters())
-        groups = {
+        groups: dict[str, dict[str, Tensor]] = {
             "parameters": parameters,
             "buffers": dict(self.model.named_buffers()),  # `state_dict` would leave out VTC's queues
             "best": self.best,

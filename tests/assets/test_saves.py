@@ -1,6 +1,7 @@
 """Training that is stopped and resumed, against training that is not."""
 
 import math
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,18 +9,24 @@ import fsspec
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch import nn
 
 from showtell.assets import saves
+from showtell.assets.errors import ShowtellError
 from showtell.assets.saves import STATE, StoredSaves
 from showtell.assets.store.folder import MARKER, Folder
+from showtell.models import training
 from showtell.models.checkpoints import pack
 from showtell.models.detectors.trained import DetectorTask, TrainedDetector
 from showtell.models.devices import Compute
 from showtell.models.grounding.paper.network import GroundingNetwork
 from showtell.models.options import GroundingShape, Schedule
 from showtell.models.training import train
+from tests.assets.test_fitting import stored
+from tests.footage import write_video
 from tests.models.detectors.test_detectors import SHAPE, backbone, coloured_boxes
+from tests.projects import record, run
 
 SCHEDULE = Schedule(epochs=3, batch_size=4, learning_rate=0.01, warmup_steps=3, validations=3)
 
@@ -83,11 +90,15 @@ def detector_task(engine):
     return DetectorTask(detector, samples[:4], samples[4:])
 
 
-@pytest.fixture
-def attempt(tmp_path, monkeypatch):
-    """Trains a new task, saving after each step. `during` says what happens in which of its steps."""
+@pytest.fixture(autouse=True)
+def save_after_each_step(monkeypatch):
     monkeypatch.setattr(saves, "SAVE_EVERY_S", 0)
     monkeypatch.setattr(saves, "MAX_SAVING_SHARE", math.inf)
+
+
+@pytest.fixture
+def attempt(tmp_path):
+    """Trains a new task. `during` says what happens in which of its steps."""
 
     def attempt(build=Toy, schedule=SCHEDULE, during=None, saving=True, identity="same", device="cpu"):
         torch.manual_seed(0)
@@ -100,8 +111,8 @@ def attempt(tmp_path, monkeypatch):
             return losses(batch)
 
         task.losses = eventful
-        stored = StoredSaves(Folder(fsspec.filesystem("file"), str(tmp_path)), identity, attempt.said.append)
-        history = train(task, schedule, Compute(device), saves=stored if saving else None)
+        kept = StoredSaves(Folder(fsspec.filesystem("file"), str(tmp_path)), identity, attempt.said.append)
+        history = train(task, schedule, Compute(device), saves=kept if saving else None)
         return pack(task.model, {}), history
 
     return attempt
@@ -195,14 +206,15 @@ def test_a_slow_save_is_made_less_often(tmp_path, monkeypatch):
             return b""
 
     clock = [0]
+    monkeypatch.undo()
     monkeypatch.setattr(saves.time, "monotonic", lambda: clock[0])
-    stored = StoredSaves(Folder(fsspec.filesystem("file"), str(tmp_path)), "", print)
+    kept = StoredSaves(Folder(fsspec.filesystem("file"), str(tmp_path)), "", print)
     saved_at = []
     while clock[0] < 500:
         clock[0] += 1
-        if stored.is_due():
+        if kept.is_due():
             saved_at.append(clock[0])
-            stored.add(SlowToPack())
+            kept.add(SlowToPack())
     assert saved_at == [60, 266, 472]
 
 
@@ -227,3 +239,68 @@ def test_a_stop_waits_for_the_step_and_a_save_unless_ctrl_c_is_repeated(
 def test_training_runs_outside_the_main_thread(attempt):
     with ThreadPoolExecutor() as pool:
         assert pool.submit(attempt).result() == attempt(saving=False)
+
+
+def stop_after_one_step(project, asset, settings):
+    """By asking torch for more memory than any machine has."""
+
+    def learn_once(state, *arguments):
+        if state.step:
+            torch.empty(2**60, dtype=torch.uint8)
+        learn(state, *arguments)
+
+    learn = training.learn
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        pytest.raises(ShowtellError, match=r"out of memory.*batch_size"),
+    ):
+        patch.setattr(training, "learn", learn_once)
+        run(project, asset, settings=settings | {"device": "cpu"})
+
+
+@pytest.fixture
+def labelled(project):
+    """Settings that train a tiny C3D on one video."""
+    write_video(project / "labelled/x.mp4", seed=7)
+    (project / "clips.csv").write_text("video,start,end,sentence\nx,0,3,stir\n")
+    settings = {"weights": "train", "clips": "clips.csv", "videos": "labelled", "width": 1, "side": 32}
+    return {f"c3d.{name}": value for name, value in (settings | {"training.max_steps": 3}).items()}
+
+
+def assert_resumes_exactly(project, asset, settings, tmp_path):
+    unbroken = shutil.copytree(project, tmp_path / "unbroken")
+    run(unbroken, asset, settings=settings | {"device": "cpu"})
+    stop_after_one_step(project, asset, settings)
+    said = []
+    run(project, asset, log=said.append)
+    assert (
+        f"{asset}: resumed from step 1" in said and record(project, asset).metadata["resumed from step"] == 1
+    )
+    for name in ("model.safetensors", "history.json"):
+        assert stored(project, asset, name) == stored(unbroken, asset, name)
+
+
+def test_c3d_resumes_exactly(project, labelled, tmp_path):
+    assert_resumes_exactly(project, "c3d_weights", labelled, tmp_path)
+
+
+def test_cobe_resumes_exactly(demo, tmp_path):
+    settings = {"cobe.training.max_steps": 2, "cobe.training.validations": 1}
+    assert_resumes_exactly(demo, "cobe_checkpoint", settings, tmp_path)
+
+
+def test_c3d_starts_again_when_a_video_has_changed_under_its_key(project, labelled):
+    stop_after_one_step(project, "c3d_weights", labelled)
+    write_video(project / "labelled/x.mp4", seed=8)
+    run(project, "c3d_weights")
+    assert "resumed from step" not in record(project, "c3d_weights").metadata
+
+
+@pytest.mark.parametrize(("changed", "step"), [(False, 1), (True, None)])
+def test_the_detector_resumes_unless_a_picture_has_changed_under_its_key(demo, changed, step):
+    stop_after_one_step(demo, "epic_detector", {"epic.training.max_steps": 2})
+    if changed:
+        picture = min((demo / "labelled/images").rglob("*.jpg"))
+        Image.open(picture).convert("L").save(picture)
+    run(demo, "epic_detector")
+    assert record(demo, "epic_detector").metadata.get("resumed from step") == step
