@@ -1,6 +1,8 @@
 """Every stage, each after those that it needs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
 
 from showtell.assets.c3d_features.stage import c3d_features
 from showtell.assets.c3d_weights.stage import c3d_weights
@@ -8,12 +10,15 @@ from showtell.assets.cobe.stage import cobe_checkpoint, cobe_report, cobe_shards
 from showtell.assets.detections.stage import detections
 from showtell.assets.epic_detector.stage import epic_detector
 from showtell.assets.errors import ShowtellError
+from showtell.assets.experiment import Experiment
 from showtell.assets.frame_features.stage import frame_features
 from showtell.assets.frames.stage import frames
 from showtell.assets.grounding.stage import grounding_checkpoint, grounding_report, grounding_shards
 from showtell.assets.narration.stage import narration
 from showtell.assets.narration_matches.stage import narration_matches
+from showtell.assets.project import Project, require_project
 from showtell.assets.pseudo_boxes.stage import pseudo_boxes
+from showtell.assets.settings.file import flatten, read_settings
 from showtell.assets.stage import Stage
 from showtell.assets.videos.stage import videos
 from showtell.assets.word_embeddings.stage import word_embeddings
@@ -37,6 +42,8 @@ STAGES = (
     cobe_checkpoint,
     cobe_report,
 )
+TRAINING = (grounding_checkpoint, grounding_report, cobe_checkpoint, cobe_report)
+INGEST = tuple(stage for stage in STAGES if stage not in TRAINING)
 
 
 def stage_named(name: str) -> Stage:
@@ -53,3 +60,17 @@ def with_upstreams(names: Iterable[str]) -> list[Stage]:
         if stage.name in wanted:
             wanted.update(stage.needs)
     return [stage for stage in STAGES if stage.name in wanted]
+
+
+def open_experiment(folder: Path, given: Mapping[str, Any]) -> Project:
+    """The project, with training settings that are not saved. Keys may be dotted or nested."""
+    require_project(folder)
+    overrides = flatten(given)
+    settings = read_settings(folder, overrides)
+    open_to_change = grounding_checkpoint.settings_in(settings) | cobe_checkpoint.settings_in(settings)
+    if others := sorted(overrides.keys() - open_to_change.keys()):
+        raise ShowtellError(
+            f"An experiment can change only how the two models are trained, and not {others[0]}. "
+            f"Change that with `showtell run --set {others[0]}=...`."
+        )
+    return Project(folder.resolve(), settings, Experiment({key: open_to_change[key] for key in overrides}))

@@ -1,12 +1,14 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock
 
 from showtell.assets.errors import ShowtellError
+from showtell.assets.experiment import Experiment
 from showtell.assets.settings.file import FILE_NAME, KEYWORDS, MODELS, PATHS, dotted, read_settings
 from showtell.assets.settings.schema import Settings
+from showtell.assets.store.state import State
 from showtell.assets.store.store import Store
 
 
@@ -22,6 +24,7 @@ def require_project(folder: Path) -> None:
 class Project:
     folder: Path
     settings: Settings
+    experiment: Experiment = field(default_factory=Experiment)
 
     @classmethod
     def open(cls, folder: Path) -> "Project":
@@ -46,6 +49,13 @@ class Project:
     def store(self) -> Store:
         url = self.settings.store.url
         return Store(url if "://" in url else str(self.path(url)))
+
+    def current(self, asset: str) -> State | None:
+        """The experiment's, if one is under way and reaches this asset."""
+        return self.store.current(asset, self.experiment.name_for(asset))
+
+    def require(self, asset: str) -> State:
+        return self.store.require(asset, self.experiment.name_for(asset))
 
     def lock(self, name: str) -> FileLock:
         """The system lets go of it when the process dies."""

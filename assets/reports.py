@@ -1,71 +1,119 @@
-"""What the two reports have in common: their file, their lineage and their summary."""
+"""A model's scores on test, beside its baselines and the previous checkpoint, and their lineage."""
 
-from collections.abc import Callable
 from typing import Any
 
+from showtell.assets.errors import Damaged
 from showtell.assets.fitting import CURVES
+from showtell.assets.judging import Incomparable, Judge, Scorer, intervals, paired, scores_of
+from showtell.assets.lineage.changes import changes
+from showtell.assets.lineage.trace import trace
+from showtell.assets.promotion import MakeJudge
+from showtell.assets.report_summary import PAGE, REPORT, summarize_report
 from showtell.assets.shards.reader import Shards
-from showtell.assets.stage import Outcome, Summary
+from showtell.assets.stage import Outcome
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
-from showtell.assets.store.ledger import SPLITS
-from showtell.assets.store.state import WHOLE
+from showtell.assets.store.keys import digest
+from showtell.assets.store.state import WHOLE, State, own_facts
 
-REPORT, EXAMPLES = "report.json", "examples.jpg"
 FEW_VIDEOS = 10
 
-# Scores the checkpoint on the test shards. Gives `test`, `baselines` and `samples`, or else a `message`.
-Evaluate = Callable[[Shards, Folder], dict[str, Any]]
+
+def what_came_before(step: Step, checkpoint: State, basis: str) -> dict[str, Any]:
+    """The number of the project's last report, and the key of the last other checkpoint that was scored."""
+    last = step.previous.manifest.get(WHOLE) if step.previous else None
+    if last and last.facts.get("basis") == basis:
+        return last.facts["before"]
+    before = step.store.current(step.stage.name)
+    if not before or before.record.off:
+        return {"report": None, "checkpoint": None}
+    theirs = step.store.ancestry([before]).get(checkpoint.record.asset)
+    trained = theirs.manifest[WHOLE] if theirs else None
+    keys = [trained.key] if trained and "message" not in trained.facts else []
+    keys.append(before.manifest[WHOLE].facts.get("before", {}).get("checkpoint"))
+    other = next((key for key in keys if key != checkpoint.manifest[WHOLE].key), None)
+    return {"report": before.record.number, "checkpoint": other}
 
 
-def lineage(step: Step, shards: Shards) -> dict[str, Any]:
-    kept = {"version", "code_version", "settings", "models", "provenance"}
-    states = step.store.ancestry(list(step.inputs.values())).items()
-    assets = {name: state.record.model_dump(include=kept) for name, state in states if not state.record.off}
-    return {"videos": {split: shards.videos(split) for split in SPLITS}, "assets": assets}
+def against(judge: Judge, scorer: Scorer, previous: Folder) -> dict[str, Any]:
+    if not previous.intact():
+        return {"message": "It is damaged or was removed."}
+    try:
+        theirs, videos = judge.score(previous), judge.samples["videos"]
+    except Incomparable as reason:
+        return {"message": str(reason)}
+    return {"test": scores_of(theirs, videos), "paired": paired(scorer, theirs, videos)}
 
 
-def make_report(step: Step, model: str, evaluate: Evaluate, advice: list[str]) -> Outcome:
+def evaluate(judge: Judge, checkpoint: Folder, previous: Folder | None, result: Folder) -> dict[str, Any]:
+    if judge.lack:
+        return {"message": judge.lack}
+    scorer, videos = judge.score(checkpoint), judge.samples["videos"]
+    scored: dict[str, Any] = {
+        "test": scores_of(scorer, videos),
+        "intervals": intervals(scorer, videos),
+        "baselines": {name: scores_of(baseline, videos) for name, baseline in judge.baselines().items()},
+        "samples": judge.samples,
+    }
+    if previous:
+        scored["previous"] = {"checkpoint": previous.path.rpartition("/")[2]} | against(
+            judge, scorer, previous
+        )
+    return scored | judge.details(result)
+
+
+def changes_since(step: Step, number: int | None) -> list[str]:
+    if not (before := step.store.state(step.stage.name, number) if number else None):
+        return []
+    inputs = [state for given in before.record.inputs.items() if (state := step.store.follow(*given))]
+    try:
+        return changes(step.store, inputs, list(step.inputs.values()))
+    except Damaged:
+        return ["the records of the score before are damaged"]
+
+
+def make_report(step: Step, model: str, make_judge: MakeJudge, advice: list[str]) -> Outcome:
     """`advice` is added to the message when there is no score."""
     checkpoint = step.inputs[f"{model}_checkpoint"]
     # The snapshot that training saw, since ingest may have gone on beside it.
     snapshot = step.inputs[f"{model}_shards"] = step.store.ancestry([checkpoint])[f"{model}_shards"]
-    shards, trained = Shards.of(step.store, snapshot), checkpoint.manifest[WHOLE].facts
+    shards, trained = Shards.of(step.store, snapshot), own_facts(checkpoint.manifest[WHOLE])
+    basis = step.key(checkpoint.record.version, shards.identity("test"), shards.about["truth"], advice)
+    before = what_came_before(step, checkpoint, basis)
 
     def work(result: Folder) -> Facts:
-        scored = {"message": trained["message"]} if "message" in trained else evaluate(shards, result)
+        from showtell.assets.report_page import render_page
+
         report = {
             "test": {},
+            "intervals": {},
             "baselines": {},
             "samples": {},
             "truth": shards.about["truth"]["test"],
-            **scored,
         }
+        if "message" in trained:
+            report["message"] = trained["message"]
+        else:
+            weights, key = step.store.result_of(checkpoint), before["checkpoint"]
+            previous = step.store.result(checkpoint.record.asset, key) if key else None
+            report |= evaluate(make_judge(step, shards, "test", weights), weights, previous, result)
+            result.write(CURVES, weights.read(CURVES))
+            report["training"] = trained
         if "message" in report:
             report["message"] = " ".join([report["message"], *advice])
-        elif report["samples"]["videos"] < FEW_VIDEOS:
-            report["message"] = (
-                f"There are too few test videos ({report['samples']['videos']}) to trust this."
-            )
-        if "message" not in trained:
-            result.write(CURVES, step.result(f"{model}_checkpoint").read(CURVES))
-            report["training"] = trained
-        result.write_json(REPORT, report | {"lineage": lineage(step, shards)})
-        return {}
+        elif (videos := report["samples"]["videos"]) < FEW_VIDEOS:
+            report["message"] = f"There are too few test videos ({videos}) to trust this."
+        if step.experiment:
+            report["experiment"] = {
+                "name": step.experiment,
+                "settings": step.project.experiment.of(step.stage.name),
+            }
+        report["changes"] = changes_since(step, before["report"])
+        report["lineage"] = trace(step.store, list(step.inputs.values()))
+        result.write_json(REPORT, report)
+        result.write(PAGE, render_page(model, report, result).encode())
+        return {"basis": basis, "before": before}
 
-    def summarize(result: Folder, _: Facts) -> Summary:
-        report = result.read_json(REPORT)
-        shown = report["test"] | {"truth": report["truth"]}
-        shown |= {f"test {name}": count for name, count in report["samples"].items()}
-        if report["baselines"]:
-            shown["baselines"] = [
-                {"baseline": name, **scores} for name, scores in report["baselines"].items()
-            ]
-        shown |= {
-            name.split(".")[0]: step.picture(result, name) for name in (EXAMPLES, CURVES) if result.has(name)
-        }
-        return Summary(shown, [report["message"]] if "message" in report else [])
-
-    key = step.key(checkpoint.record.version, shards.identity("test"), shards.about["truth"], advice)
-    return step.refresh_whole(key, work, summarize)
+    key = digest(basis, before, step.experiment)
+    return step.refresh_whole(key, work, lambda result, _: summarize_report(step, result))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from showtell.assets.project import Project
 from showtell.assets.settings.file import DEFAULTS, KEYWORDS, MODELS, PATHS, dotted
 from showtell.assets.settings.schema import Settings
 from showtell.assets.store.folder import Folder
-from showtell.assets.store.state import Manifest
+from showtell.assets.store.state import Manifest, State
 
 if TYPE_CHECKING:
     from showtell.assets.step import Step
@@ -33,6 +34,26 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    message: str
+    metadata: dict[str, Any] = field(default_factory=dict)  # as in a Summary
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    description: str
+    work: str  # "module:function", from the project and the asset's state to a Verdict
+    blocking: bool = False  # nothing is made from an asset that fails it
+
+    def run(self, project: Project, state: State) -> Verdict:
+        if state.record.off:
+            return Verdict(True, "The asset is off.")
+        return resolve_name(f"showtell.assets.{self.work}")(project, state)
+
+
+@dataclass(frozen=True)
 class Stage:
     name: str
     group: str
@@ -47,6 +68,11 @@ class Stage:
     pinned: bool = False  # fitted once, and not again when videos arrive
     # Seconds and bytes for a minute of video, until a project has its own: see docs/performance.md.
     cost: tuple[float, float] | None = None
+    finds: Callable[[Project], dict[str, Path]] = lambda project: {}  # files it reads that no setting names
+    # Whether it reads a whole tree of files. If not, its inputs, settings and stamps tell when it has work.
+    scans: Callable[[Settings], bool] = lambda settings: False
+    checks: tuple[Check, ...] = ()
+    review: "Stage | None" = None  # runs after it, for its checks, and is no asset of its own
 
     def off_in(self, settings: Settings) -> str | None:
         if not settings.videos.folder and self.group != "grounding":
@@ -56,15 +82,16 @@ class Stage:
     def run(self, step: "Step") -> Outcome:
         return resolve_name(f"showtell.assets.{self.work}")(step)
 
-    def settings_in(self, project: Project) -> dict[str, Any]:
-        return values_of(project.settings, self.settings + self.watches)
+    def settings_in(self, settings: Settings) -> dict[str, Any]:
+        return values_of(settings, self.settings + self.watches)
 
     def stamps_in(self, project: Project) -> dict[str, str]:
         watched = values_of(project.settings, self.watches).items()
         named = {
             key: value for key, value in watched if key in PATHS | MODELS and value not in {"", *KEYWORDS}
         }
-        return {key: stamp(project.path(value)) for key, value in named.items() if key != "videos.folder"}
+        paths = {key: project.path(value) for key, value in named.items() if key != "videos.folder"}
+        return {key: stamp(path) for key, path in (self.finds(project) | paths).items()}
 
 
 def values_of(settings: Settings, names: tuple[str, ...]) -> dict[str, Any]:

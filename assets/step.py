@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from showtell.assets import fingerprints, progress
-from showtell.assets.errors import ShowtellError
+from showtell.assets.errors import BadFile, ShowtellError
 from showtell.assets.project import Project
 from showtell.assets.stage import Outcome, Stage, Summary, values_of
+from showtell.assets.store.checked import Checked
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts, Refresher, Tally, Work
 from showtell.assets.store.keys import digest
 from showtell.assets.store.provenance import provenance
-from showtell.assets.store.state import WHOLE, Manifest
+from showtell.assets.store.state import WHOLE, Manifest, State, own_facts
 from showtell.assets.videos.library import Video, ids_by_path, read_library
 from showtell.models.options import Pretrained
 
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
 class RunOptions:
     limit: int | None = None
     retry_failed: bool = False
+    verify: bool = False  # reads every stored result, and not only those touched since the last run
+    settled_only: bool = False  # leaves files that are still being written for a later run
+    inputs: Mapping[str, State] = dataclasses.field(default_factory=dict)  # in place of the current ones
     log: Callable[[str], object] = lambda line: None
 
 
@@ -35,9 +39,12 @@ class Step:
     def __init__(self, project: Project, stage: Stage, options: RunOptions) -> None:
         self.project, self.stage, self.options = project, stage, options
         self.settings, self.store = project.settings, project.store
-        self.previous = self.store.current(stage.name)
-        self.number = self.previous.record.number + 1 if self.previous else 1  # of the state it may add
-        self.inputs = {name: self.store.require(name) for name in stage.needs}
+        self.experiment, self.previous = project.experiment.name_for(stage.name), project.current(stage.name)
+        self.line = self.store.line(stage.name, self.experiment)
+        # Of the state that it may add. Never that of a damaged one, to which others may still refer.
+        self.number = max(self.line.numbers(), default=0) + 1
+        self.inputs = {name: options.inputs.get(name) or project.require(name) for name in stage.needs}
+        self.checked = Checked(self.store, stage.name, self.experiment)
         self.models: dict[str, str] = {}
         self.tally = Tally()
         self.keyed_settings = values_of(self.settings, stage.settings)
@@ -84,16 +91,23 @@ class Step:
         known = self.previous.manifest if self.previous else {}
         track = self.track if self.stage.per_video else lambda entries, total: entries
         retry = self.options.retry_failed
-        refresher = Refresher(self.store, self.stage.name, known, retry, self.provenance, track, self.tally)
-        return refresher.refresh(keys, work, threads)
+        refresher = Refresher(
+            self.store, self.stage.name, known, self.checked, retry, self.provenance, track, self.tally
+        )
+        manifest = refresher.refresh(keys, work, threads)
+        if refresher.damaged:
+            self.tell(f"rebuilt {refresher.damaged} results that were damaged or missing.")
+        return manifest
 
     def refresh_whole(
         self, key: str, work: Callable[[Folder], Facts], summarize: Callable[[Folder, Facts], Summary]
     ) -> Outcome:
         """For an asset with one result, such as a checkpoint."""
-        manifest = self.refresh({WHOLE: key}, lambda _, folder: whole_or_error(work, folder))
-        result = self.store.result(self.stage.name, key)
-        return Outcome(manifest, lambda _: summarize(result, manifest[WHOLE].facts), key, result)
+        manifest = self.refresh({WHOLE: key}, lambda _, folder: make_whole(work, key, folder))
+        self.store.saves(self.stage.name, key).clear()
+        result, entry = self.store.result(self.stage.name, key), manifest[WHOLE]
+        version = entry.facts.get("version", key)
+        return Outcome(manifest, lambda _: summarize(result, own_facts(entry)), version, result)
 
     def pin(self, name: str) -> Pretrained:
         model = fingerprints.pin(self.project, name)
@@ -124,6 +138,10 @@ class Step:
     def track(self, items: Iterable[Any], total: int) -> Iterable[Any]:
         return progress.track(items, self.stage.name, total, self.options.log) if total else items
 
+    def tell(self, news: str) -> None:
+        progress.console.print(f"{self.stage.name}: {news}")
+        self.options.log(news)
+
     def picture(self, folder: Folder, name: str) -> dict[str, str]:
         """A metadata value that shows a stored picture."""
         return {"picture": f"{self.store.locate(folder)}/{name}"}
@@ -134,8 +152,11 @@ class Step:
         return provenance() | ran_on | made_with | {"models": self.models}
 
 
-def whole_or_error(work: Callable[[Folder], Facts], folder: Folder) -> Facts:
+def make_whole(work: Callable[[Folder], Facts], key: str, folder: Folder) -> Facts:
     try:
-        return work(folder)
-    except ShowtellError as error:  # even a BadFile: there is no video to set aside and go on without
+        facts = work(folder)
+    except BadFile as error:  # there is no video to set aside and go on without
         raise ShowtellError(str(error)) from error
+    # Weights that are trained again, after damage, may differ. What was made with the old ones is then stale.
+    weights = [folder.checksum(name) for name in folder.names() if name.endswith(".safetensors")]
+    return facts | ({"version": digest(key, weights)} if weights else {})

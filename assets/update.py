@@ -1,49 +1,106 @@
 """Brings one asset up to date."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
+from filelock import Timeout
+
+from showtell.assets.errors import Damaged, ShowtellError
+from showtell.assets.graph import stage_named
+from showtell.assets.progress import console
 from showtell.assets.project import Project
 from showtell.assets.stage import Outcome, Stage, Summary
 from showtell.assets.step import RunOptions, Step
+from showtell.assets.store.checked import Checked
 from showtell.assets.store.incremental import Tally
 from showtell.assets.store.keys import digest
-from showtell.assets.store.state import Input, Record, State, write_manifest
+from showtell.assets.store.state import Record, State, write_manifest
 
 
 def update(project: Project, stage: Stage, options: RunOptions) -> tuple[State, Tally]:
-    with project.lock(stage.name):
+    with turn_at(project, stage, options):
         began_s = time.perf_counter()
         project.store.prepare()
-        step, stamps, off = (
-            Step(project, stage, options),
-            stage.stamps_in(project),
-            stage.off_in(project.settings),
-        )
-        outcome = Outcome({}, lambda _: Summary(), version="off") if off else stage.run(step)
-        state = save_state(step, outcome, stamps, off)
-        step.tally.seconds = round(time.perf_counter() - began_s - step.tally.load_seconds, 3)
-        step.tally.load_seconds = round(step.tally.load_seconds, 3)
-        return state, step.tally
+        step = Step(project, stage, options)
+        state, tally = advance(step), step.tally
+        if stage.review:
+            review = Step(project, stage.review, options)
+            advance(review)
+            tally.load_seconds += review.tally.load_seconds
+        tally.seconds = round(time.perf_counter() - began_s - tally.load_seconds, 3)
+        tally.load_seconds = round(tally.load_seconds, 3)
+        return state, tally
 
 
-def save_state(step: Step, outcome: Outcome, stamps: dict[str, str], off: str | None) -> State:
-    """Adds a state to the asset's history, unless it would repeat the last."""
-    keys = [(item, entry.key, entry.reason) for item, entry in sorted(outcome.manifest.items())]
-    inputs = {name: state.record for name, state in step.inputs.items()}
-    identity = {
-        "version": outcome.version or digest(keys),
-        "code_version": step.stage.code_version,
-        "off": off,
-        "inputs": {name: Input(number=r.number, version=r.version) for name, r in inputs.items()},
-        "settings": step.stage.settings_in(step.project),
-        "files": stamps,
+@contextmanager
+def turn_at(project: Project, stage: Stage, options: RunOptions) -> Iterator[None]:
+    lock = project.lock(stage.name)
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        console.print(news := f"{stage.name}: waiting for another run to finish with it.")
+        options.log(news)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def advance(step: Step) -> State:
+    stage, last = step.stage, step.previous
+    causes = {
+        "code_version": stage.code_version,
+        "off": stage.off_in(step.settings),
+        "inputs": {name: state.reference for name, state in step.inputs.items()},
+        "settings": stage.settings_in(step.settings),
+        "files": stage.stamps_in(step.project),
     }
-    last = step.previous
-    if last and not outcome.changed and all(getattr(last.record, k) == v for k, v in identity.items()):
+    if step.options.verify:
+        step.checked.forget()
+    must_look = stage.scans(step.settings) or step.options.retry_failed
+    if last and not must_look and agrees(last, causes) and step.checked.covers(last):
+        step.tally.failed = len(last.set_aside)
+        step.tally.reused = last.size - step.tally.failed
         return last
 
-    folder = step.store.state_folder(step.stage.name, step.number)
-    folder.clear()
+    try:
+        outcome = Outcome({}, lambda _: Summary(), version="off") if causes["off"] else guarded_run(step)
+        state = save_state(step, outcome, causes)
+    except Damaged:
+        for name, used in step.store.ancestry(list(step.inputs.values())).items():
+            Checked(step.store, name, used.record.experiment).forget()  # so that the next run looks closely
+        raise
+    if outcome.location:
+        step.checked.trust(state.record.location)
+    step.checked.save(state)
+    return state
+
+
+def guarded_run(step: Step) -> Outcome:
+    """Dagster's blocking checks hold only within one run. These hold however the stage was started."""
+    for name, state in step.inputs.items():
+        for check in (check for check in stage_named(name).checks if check.blocking):
+            if not (verdict := check.run(step.project, state)).passed:
+                raise ShowtellError(f"{name} fails the check {check.name}: {verdict.message}")
+    return step.stage.run(step)
+
+
+def agrees(state: State, fields: dict[str, Any]) -> bool:
+    return all(getattr(state.record, name) == value for name, value in fields.items())
+
+
+def save_state(step: Step, outcome: Outcome, causes: dict[str, Any]) -> State:
+    """Adds a state to the asset's history, unless it would repeat the last."""
+    keys = [(item, entry.key, entry.reason) for item, entry in sorted(outcome.manifest.items())]
+    inputs = {name: state.reference for name, state in step.inputs.items()}  # the work may choose others
+    identity: dict[str, Any] = causes | {"version": outcome.version or digest(keys), "inputs": inputs}
+    if step.previous and not outcome.changed and agrees(step.previous, identity):
+        return step.previous
+
+    folder = step.line / f"{step.number:06d}"
     write_manifest(folder, outcome.manifest)
     summary = outcome.summarize(folder)
     record = Record(
@@ -54,7 +111,9 @@ def save_state(step: Step, outcome: Outcome, stamps: dict[str, str], off: str | 
         notes=summary.notes,
         metadata=summary.metadata,
         provenance=step.provenance(),
-        **identity,  # type: ignore[arg-type]
+        experiment=step.experiment,
+        overrides=step.project.experiment.of(step.stage.name),
+        **identity,
     )
     folder.finish(record.model_dump(mode="json"))
     return State(folder, record)

@@ -1,3 +1,4 @@
+from showtell.assets.checks.declared import OF_CHECKPOINTS, OF_SHARDS
 from showtell.assets.stage import Stage
 
 cobe_shards = Stage(
@@ -8,6 +9,16 @@ cobe_shards = Stage(
     needs=("videos", "frames", "narration_matches", "pseudo_boxes", "word_embeddings"),
     watches=("cobe.annotations", "epic.nouns"),
     cost=(0.01, 70_000),
+    checks=OF_SHARDS,
+)
+
+cobe_promotion = Stage(
+    name="cobe_promotion",
+    group="cobe",
+    description="The checkpoint's scores on val, and which checkpoint is the best so far.",
+    work="cobe.report:review",
+    needs=("cobe_checkpoint",),
+    per_video=False,
 )
 
 cobe_checkpoint = Stage(
@@ -21,6 +32,8 @@ cobe_checkpoint = Stage(
         for key in ("min_boxes", "min_class_boxes", "min_tuple_boxes", "network", "head", "training")
     ),
     per_video=False,
+    checks=OF_CHECKPOINTS,
+    review=cobe_promotion,
 )
 
 cobe_report = Stage(
@@ -29,5 +42,6 @@ cobe_report = Stage(
     description="mAP at IoU 0.5 over (noun, context) tuples on the test videos, beside two baselines.",
     work="cobe.report:report",
     needs=("cobe_checkpoint", "cobe_shards"),
+    code_version=2,
     per_video=False,
 )

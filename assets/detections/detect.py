@@ -59,7 +59,7 @@ def detect(step: Step) -> Outcome:
         wanted = {second for second in near if 0 <= second < frames[video].facts["frames"]}
         family, rows, missing = step.store.result(step.stage.name, families[video]), [], set(wanted)
         for earlier in (family / name for name in family.names()):
-            if earlier.marker() and earlier.has(SECONDS):
+            if earlier.intact() and earlier.has(SECONDS):
                 seen = missing & set(earlier.read_json(SECONDS))
                 rows += [row for row in earlier.read_rows() if row["time_s"] in seen]
                 missing -= seen

@@ -1,3 +1,4 @@
+from showtell.assets.checks.declared import OF_CHECKPOINTS, OF_SHARDS
 from showtell.assets.stage import Stage
 
 grounding_shards = Stage(
@@ -8,6 +9,17 @@ grounding_shards = Stage(
     needs=("videos", "narration", "frame_features", "c3d_features"),
     watches=("grounding.annotations", "grounding.feature_files"),
     cost=(0.01, 50_000),
+    scans=lambda settings: bool(settings.grounding.feature_files),
+    checks=OF_SHARDS,
+)
+
+grounding_promotion = Stage(
+    name="grounding_promotion",
+    group="grounding",
+    description="The checkpoint's scores on val, and which checkpoint is the best so far.",
+    work="grounding.report:review",
+    needs=("grounding_checkpoint",),
+    per_video=False,
 )
 
 grounding_checkpoint = Stage(
@@ -22,6 +34,8 @@ grounding_checkpoint = Stage(
     watches=("grounding.text_model",),
     per_video=False,
     cost=(4.1, 560_000),
+    checks=OF_CHECKPOINTS,
+    review=grounding_promotion,
 )
 
 grounding_report = Stage(
@@ -30,6 +44,7 @@ grounding_report = Stage(
     description="R@n at IoU m on the test videos, beside the best fixed-position guess.",
     work="grounding.report:report",
     needs=("grounding_checkpoint", "grounding_shards"),
+    code_version=2,
     per_video=False,
     cost=(0.08, 0),
 )

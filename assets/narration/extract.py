@@ -10,6 +10,7 @@ from showtell.assets.errors import BadFile
 from showtell.assets.narration.howto100m import CaptionFile
 from showtell.assets.narration.sentences import split_sentences
 from showtell.assets.narration.sidecars import choose_stream
+from showtell.assets.narration.stage import caption_file
 from showtell.assets.narration.subtitles import parse_subtitles, read_subtitles
 from showtell.assets.narration.transcript import Sentence, Word
 from showtell.assets.settings.schema import OFF
@@ -47,8 +48,7 @@ class Narrator:
     def __init__(self, step: Step) -> None:
         self.step, self.settings = step, step.settings.narration
         self.folder = step.project.path(step.settings.videos.folder)
-        captions = step.project.path(self.settings.captions or str(self.folder / "caption.json"))
-        self.captions = CaptionFile(captions) if self.settings.captions or captions.exists() else None
+        self.captions = next(map(CaptionFile, caption_file(step.project).values()), None)
         self.whisper = cache(lambda: step.pin(self.settings.asr))
         self.transcriber = cache(self.load_transcriber)
 

@@ -1,4 +1,16 @@
+from pathlib import Path
+
+from showtell.assets.checks.declared import ENOUGH_NARRATION
+from showtell.assets.project import Project
 from showtell.assets.stage import Stage
+
+
+def caption_file(project: Project) -> dict[str, Path]:
+    """HowTo100M's captions: the file that the settings name, or else caption.json among the videos."""
+    settings = project.settings
+    path = project.path(settings.narration.captions or f"{settings.videos.folder}/caption.json")
+    return {"narration.captions": path} if settings.narration.captions or path.exists() else {}
+
 
 narration = Stage(
     name="narration",
@@ -7,5 +19,7 @@ narration = Stage(
     work="narration.extract:extract",
     needs=("videos",),
     watches=("narration",),
+    finds=caption_file,
+    checks=(ENOUGH_NARRATION,),
     cost=(2.7, 5_000),
 )

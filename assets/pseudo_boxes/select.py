@@ -7,14 +7,14 @@ import pyarrow as pa
 from showtell.assets.detections.detect import SCHEMA as DETECTIONS
 from showtell.assets.detections.detect import seconds_near
 from showtell.assets.frames.archive import read_pictures
-from showtell.assets.narration_matches.match import LACKING, VIDEOS_SUMMARISED
+from showtell.assets.narration_matches.match import LACKING
 from showtell.assets.settings.schema import PseudoBoxes
 from showtell.assets.sheets import TILES, Tile, contact_sheet
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder, Row
 from showtell.assets.store.incremental import Facts
-from showtell.assets.store.state import Manifest, total
+from showtell.assets.store.state import Manifest, total, without_failures
 
 SCHEMA = DETECTIONS.append(pa.field("match", pa.int32()))  # the row in narration_matches that named it
 SHEET = "contact_sheet.jpg"
@@ -51,22 +51,37 @@ def select(step: Step) -> Outcome:
         found, matches = (
             step.result(name, video).read_rows() for name in ("detections", "narration_matches")
         )
-        return {"boxes": result.write_rows(keep_spoken(found, matches, step.settings.pseudo_boxes), SCHEMA)}
+        boxes = list(keep_spoken(found, matches, step.settings.pseudo_boxes))
+        return {"boxes": result.write_rows(boxes, SCHEMA), "classes": count_classes(boxes, matches)}
 
     manifest = step.refresh(step.keys_after("detections", "narration_matches"), work)
     return Outcome(manifest, lambda state: summarize(step, manifest, state))
 
 
+def count_classes(boxes: list[Row], matches: list[Row]) -> dict[str, list[int]]:
+    """By class, its boxes and the times that it is spoken."""
+    found, spoken = (Counter(row["label"] for row in rows) for rows in (boxes, matches))
+    return {label: [found[label], times] for label, times in spoken.items()}
+
+
+def yield_by_class(step: Step, manifest: Manifest) -> list[Row]:
+    boxes, spoken = Counter[str](), Counter[str]()
+    for video, entry in without_failures(manifest).items():
+        if (classes := entry.facts.get("classes")) is None:  # 0.1.0 did not count them
+            results = step.store.result("pseudo_boxes", entry.key), step.result("narration_matches", video)
+            classes = count_classes(*(result.read_rows() for result in results))
+        for label, (found, times) in classes.items():
+            boxes[label] += found
+            spoken[label] += times
+    return [
+        {"class": name, "boxes": count, "times spoken": spoken[name]} for name, count in boxes.most_common()
+    ]
+
+
 def summarize(step: Step, manifest: Manifest, state: Folder) -> Summary:
     boxed = ((video, entry) for video, entry in manifest.items() if entry.facts.get("boxes"))
-    rows = {
-        v: step.store.result("pseudo_boxes", e.key).read_rows() for v, e in islice(boxed, VIDEOS_SUMMARISED)
-    }
-    counts = Counter(row["label"] for found in rows.values() for row in found)
-    summary = Summary({"boxes": total(manifest, "boxes")})
-    summary.metadata["by class"] = [
-        {"class": label, "boxes": count} for label, count in counts.most_common(50)
-    ]
+    rows = {v: step.store.result("pseudo_boxes", e.key).read_rows() for v, e in islice(boxed, TILES)}
+    summary = Summary({"boxes": total(manifest, "boxes"), "by class": yield_by_class(step, manifest)})
     if rows:
         state.write(SHEET, contact_sheet(sample_tiles(step, rows)))
         summary.metadata["contact sheet"] = step.picture(state, SHEET)
@@ -87,7 +102,7 @@ def sample_tiles(step: Step, rows: dict[str, list[Row]]) -> list[Tile]:
     frames = step.store.ancestry([step.inputs["detections"]])["frames"]
     by_video = [
         [(video, second, boxes) for second, boxes in boxes_by_second(found).items()]
-        for video, found in islice(rows.items(), TILES)
+        for video, found in rows.items()
     ]
     tiles = []
     for video, second, boxes in islice(filter(None, chain(*zip_longest(*by_video))), TILES):

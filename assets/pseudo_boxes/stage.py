@@ -1,3 +1,4 @@
+from showtell.assets.checks.declared import ENOUGH_BOXES
 from showtell.assets.stage import Stage
 
 pseudo_boxes = Stage(
@@ -7,5 +8,6 @@ pseudo_boxes = Stage(
     work="pseudo_boxes.select:select",
     needs=("detections", "narration_matches"),
     settings=("pseudo_boxes",),
+    checks=(ENOUGH_BOXES,),
     cost=(0.02, 2_000),
 )

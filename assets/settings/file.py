@@ -7,6 +7,7 @@ from typing import Any
 
 import pydantic
 import tomlkit
+from filelock import FileLock
 from tomlkit.exceptions import TOMLKitError
 
 from showtell.assets.errors import ShowtellError
@@ -111,11 +112,11 @@ def read_settings(folder: Path, changes: Mapping[str, Any]) -> Settings:
 def save_settings(folder: Path, changes: Mapping[str, Any]) -> None:
     """Keeps the file's comments and order, and writes nothing unless the outcome is valid."""
     read_settings(folder, changes)
-    document = read_document(folder)
-    for key, value in changes.items():
-        put(document, key, value)
-    folder.mkdir(parents=True, exist_ok=True)
-    # By way of a draft, so that a full disk cannot cost the user the file.
-    draft = folder / f".{FILE_NAME}.draft"
-    draft.write_text(document.as_string(), encoding="utf-8")
-    draft.replace(folder / FILE_NAME)
+    with FileLock(folder / ".locks/settings"):
+        document = read_document(folder)
+        for key, value in changes.items():
+            put(document, key, value)
+        # By way of a draft, so that a full disk cannot cost the user the file.
+        draft = folder / f".{FILE_NAME}.draft"
+        draft.write_text(document.as_string(), encoding="utf-8")
+        draft.replace(folder / FILE_NAME)

@@ -1,6 +1,17 @@
+import zoneinfo
+from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from cronsim import CronSim, CronSimError
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from showtell.assets.settings.grounding import SMALL_TEXT_MODEL, Grounding
 from showtell.models.options import C3DShape, CobeHead, Options, RcnnShape, Schedule
@@ -88,6 +99,36 @@ class Cobe(Options):
     training: Schedule = Schedule(max_steps=20_000, batch_size=4, learning_rate=5e-4)
 
 
+class Automation(Options):
+    watch_every_s: PositiveInt = 30
+    settle_s: NonNegativeFloat = 30.0
+    retrain_cron: str = "0 3 * * *"
+    timezone: str = ""
+
+    @field_validator("retrain_cron")
+    @classmethod
+    def is_cron(cls, text: str) -> str:
+        try:
+            if len(text.split()) != 5:
+                raise CronSimError("five fields are needed")
+            CronSim(text, datetime.now())
+        except CronSimError as error:
+            raise ValueError(f'{error}. Write it as in "0 3 * * *", for 3:00 each night') from error
+        return text
+
+    @field_validator("timezone")
+    @classmethod
+    def is_zone(cls, name: str) -> str:
+        if name and name not in zoneinfo.available_timezones():
+            raise ValueError("there is no such time zone. Write it as in Europe/Paris")
+        return name
+
+
+class Checks(Options):
+    max_set_aside: Share = 0.1
+    min_narrated: Share = 0.8
+
+
 class Store(Options):
     url: Name = "store"
 
@@ -111,6 +152,8 @@ class Settings(Options):
     shards: Shards = Shards()
     grounding: Grounding = Grounding()
     cobe: Cobe = Cobe()
+    automation: Automation = Automation()
+    checks: Checks = Checks()
 
     @model_validator(mode="after")
     def parts_fit_together(self) -> Self:

@@ -1,15 +1,15 @@
 """Appends the samples of new and changed videos. Old tars and indexes stay as they are."""
 
 import json
-import tarfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from showtell.assets.errors import BadFile
-from showtell.assets.shards.reader import INDEX_SCHEMA, Shards, index_name, size_of
+from showtell.assets.errors import BadFile, Damaged
+from showtell.assets.shards.integrity import damaged_tars, members_in
+from showtell.assets.shards.reader import INDEX_CHECKSUM, INDEX_SCHEMA, Shards, index_name, size_of
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder, Row
@@ -48,27 +48,32 @@ def write_tars(
                 written += writer.write(sample)
                 if written >= max_bytes:
                     break
-        members = defaultdict(list)
-        with folder.open(name) as file, tarfile.open(fileobj=file) as archive:
-            for member in archive:
-                key, _, extension = member.name.partition(".")
-                members[key].append({"name": extension, "offset": member.offset_data, "size": member.size})
-        rows += [{"key": key, "shard": name, "members": found} for key, found in members.items()]
+        rows += [{"key": k, "shard": name, "members": found} for k, found in members_in(folder, name).items()]
     return rows
 
 
 class ShardUpdate:
     def __init__(self, step: Step, parts: Mapping[str, Part]) -> None:
         self.step, self.parts, last = step, parts, step.previous
-        self.old = Shards.of(step.store, last) if last and last.record.off is None else None
+        self.old, self.damaged = None, []
+        try:
+            if last and last.record.off is None:
+                self.old = Shards.of(step.store, last)
+                self.damaged = damaged_tars(step.store, self.old, step.checked)
+        except Damaged:
+            step.tell("the index is damaged, so the shards are rebuilt.")
+        if self.damaged:
+            step.tell(f"{len(self.damaged)} tars are damaged or missing, so their samples are rebuilt.")
+        rows = self.old.rows if self.old else []
+        lost = {row["part"] for row in rows if row["shard"] in self.damaged}
         self.manifest: Manifest = {
             video: entry
-            for video, entry in (last.manifest if last else {}).items()
-            if video in parts and parts[video].key == entry.key
+            for video, entry in (last.manifest if last and self.old else {}).items()
+            if video in parts and parts[video].key == entry.key and entry.key not in lost
             if entry.reason is None or not step.options.retry_failed
         }
         # A video that comes back revives its dead samples, so that no key stands twice in the tars.
-        rows, wanted = self.old.rows if self.old else [], {part.key for part in parts.values()}
+        wanted = {part.key for part in parts.values()} - lost
         self.rows: list[Row] = [row | {"live": row["part"] in wanted} for row in rows]
         for video, count in Counter(row["video_id"] for row in self.rows if row["live"]).items():
             self.manifest[video] = Entry(parts[video].key, None, {"samples": count})
@@ -92,15 +97,20 @@ class ShardUpdate:
 
     def write(self) -> Folder:
         step, old, moving = self.step, self.old, []
-        if old and not self.needs_compacting():
+        if old and not (self.damaged or self.needs_compacting()):
             folder = old.folder
         else:
             folder = step.store.root / f"shards/{step.stage.name}/{step.number:06d}"
             moving, self.rows = [row for row in self.rows if row["live"]], []
-        listed = {f"{folder.path}/{row['shard']}" for row in self.rows}
-        for path in folder.fs.find(folder.path):
-            if path.endswith(".tar") and path not in listed:  # left by a run that was cut short
-                folder.fs.rm_file(path)
+        listed = {row["shard"] for row in self.rows}
+        newest_index = index_name(step.previous.record.number if step.previous else 0)
+        for name in folder.sizes():  # what a run that was cut short has left
+            if (
+                name not in listed
+                if name.endswith(".tar")
+                else name.startswith("index-") and name > newest_index
+            ):
+                folder.fs.rm_file(f"{folder.path}/{name}")
 
         for split in SPLITS:
             new = [v for v in sorted(self.parts) if v not in self.manifest and self.parts[v].split == split]
@@ -123,10 +133,14 @@ def update_shards(step: Step, parts: Mapping[str, Part], about: dict[str, Any], 
         if row["live"]:
             row["video"] = parts[row["video_id"]].video
 
-    def summarize(_: Folder) -> Summary:
+    for tar in {row["shard"] for row in rows}:
+        step.checked.trust(f"{step.store.locate(folder)}/{tar}")
+
+    def summarize(state: Folder) -> Summary:
         folder.write_rows(
             rows, INDEX_SCHEMA.with_metadata({"about": json.dumps(about)}), index_name(step.number)
         )
+        state.write_json(INDEX_CHECKSUM, folder.checksum(index_name(step.number)))
         live = Counter(row["split"] for row in rows if row["live"])
         counts = {f"{split} samples": live[split] for split in SPLITS} | {
             "dead samples": len(rows) - total(manifest, "samples"),
@@ -136,4 +150,10 @@ def update_shards(step: Step, parts: Mapping[str, Part], about: dict[str, Any], 
         return Summary(counts | extra.metadata, extra.notes)
 
     version = digest([(entry.key, entry.reason) for entry in manifest.values()], about)
-    return Outcome(manifest, summarize, version, folder, changed=not update.old or rows != update.old.rows)
+    return Outcome(
+        manifest,
+        summarize,
+        version,
+        folder,
+        changed=not update.old or update.old.folder != folder or rows != update.old.rows,
+    )

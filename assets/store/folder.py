@@ -1,4 +1,6 @@
+import hashlib
 import json
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import IO, Any
@@ -6,8 +8,10 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
+from fsspec.implementations.local import LocalFileSystem
 
 from showtell.assets.groups import in_groups
+from showtell.assets.store.keys import digest
 
 Row = dict[str, Any]
 
@@ -63,12 +67,50 @@ class Folder:
 
     def marker(self) -> Row | None:
         try:
-            return self.read_json(MARKER)
+            marker = self.read_json(MARKER)
         except (FileNotFoundError, ValueError):  # never written, or cut short by a crash
             return None
+        if not isinstance(marker, dict):
+            return None
+        seal = marker.pop("seal", None)  # 0.1.0 wrote none
+        return marker if seal in (None, digest(marker)) else None
 
     def finish(self, marker: Mapping[str, Any]) -> None:
-        self.write_json(MARKER, marker)
+        checksums = {name: self.checksum(name) for name in self.sizes() if name != MARKER}
+        sealed = json.loads(json.dumps({**marker, "checksums": checksums}))  # as it will be read
+        self.write_json(MARKER, sealed | {"seal": digest(sealed)})
+
+    def intact(self) -> Row | None:
+        """The marker, if every file is as it was when that was written. Reads them all."""
+        if not (marker := self.marker()):
+            return None
+        try:
+            if "checksums" in marker:
+                whole = all(self.checksum(name) == known for name, known in marker["checksums"].items())
+            else:  # 0.1.0 recorded sizes alone
+                whole = self.sizes().items() >= marker.get("files", {}).items()
+        except FileNotFoundError:
+            return None
+        return marker if whole else None
+
+    def checksum(self, name: str) -> str:
+        with self.open(name) as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]  # type: ignore[call-overload]
+
+    def stamp(self, name: str) -> int:
+        """Changes when this file, or one in this folder, is written or removed. Opens none."""
+        path = f"{self.path}/{name}"
+        try:
+            if not isinstance(self.fs, LocalFileSystem):
+                return int(digest(str(self.fs.ls(path, detail=True, refresh=True))), 16)
+            # fsspec takes five times as long, and every run does this for every result.
+            with os.scandir(path) as entries:
+                stats = [entry.stat() for entry in entries]
+        except NotADirectoryError:
+            stats = [os.stat(path)]  # noqa: PTH116
+        except FileNotFoundError:
+            return 0
+        return sum([stat.st_size + stat.st_ctime_ns for stat in stats])
 
     def sizes(self) -> dict[str, int]:
         found = self.fs.find(self.path, detail=True)

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from showtell.assets.errors import BadFile
-from showtell.assets.store.folder import MARKER, Folder
+from showtell.assets.store.checked import Checked
+from showtell.assets.store.folder import Folder
+from showtell.assets.store.keys import digest
 from showtell.assets.store.state import Entry, Manifest
 from showtell.assets.store.store import Store
 
@@ -50,10 +52,12 @@ class Refresher:
     store: Store
     stage: str
     known: Manifest  # from the last run, which saves opening each marker
+    checked: Checked
     retry_failed: bool
     provenance: Callable[[], dict[str, Any]]
     track: Callable[[Iterable[Any], int], Iterable[Any]]
     tally: Tally = field(default_factory=Tally)
+    damaged: int = 0
 
     def refresh(self, keys: Mapping[str, str], work: Work, threads: int = 1) -> Manifest:
         """`work` raises BadFile to set its item aside. Any other error stops the run and marks nothing."""
@@ -69,10 +73,12 @@ class Refresher:
         return manifest
 
     def find(self, item: str, key: str) -> Entry | None:
-        folder, entry = self.store.result(self.stage, key), self.known.get(item)
-        if not (entry and entry.key == key and entry.reason is None and folder.has(MARKER)):
-            marker = folder.marker()
+        untouched, entry = self.checked.trusts(self.store.result_path(self.stage, key)), self.known.get(item)
+        was_known = bool(entry and entry.key == key)
+        if not (untouched and was_known):
+            marker = self.store.result(self.stage, key).intact()
             entry = Entry(key, marker["reason"], marker["facts"]) if marker else None
+            self.damaged += was_known and not marker
         return None if entry and entry.reason is not None and self.retry_failed else entry
 
     def compute(self, item: str, key: str, work: Work) -> Entry:
@@ -86,5 +92,9 @@ class Refresher:
             facts, reason = {}, str(error)
         sizes, seconds = folder.sizes(), time.perf_counter() - self.tally.load_seconds - began_s
         facts |= {"seconds": round(seconds, 3), "bytes": sum(sizes.values())}
-        folder.finish({"reason": reason, "facts": facts, "files": sizes, "provenance": self.provenance()})
+        made = self.provenance()
+        # Results with the same `by` share their code, libraries and device, so lineage opens only one.
+        facts["by"] = digest({**made, "time": None, "models": None})[:8]
+        folder.finish({"reason": reason, "facts": facts, "files": sizes, "provenance": made})
+        self.checked.trust(self.store.locate(folder))
         return Entry(key, reason, facts)

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from pydantic import BaseModel
@@ -15,8 +15,7 @@ MANIFEST = "manifest.parquet"
 MANIFEST_SCHEMA = pa.schema(dict.fromkeys(["item", "key", "reason", "facts"], pa.string()))
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     key: str
     reason: str | None  # why the item was set aside, if it was
     facts: dict[str, Any]  # counts and times, so that a summary need not open each result
@@ -28,6 +27,7 @@ Manifest = dict[str, Entry]  # by video id, or WHOLE
 class Input(BaseModel):
     number: int
     version: str
+    experiment: str = ""
 
 
 class Record(BaseModel):
@@ -46,6 +46,8 @@ class Record(BaseModel):
     notes: list[str]
     metadata: dict[str, Any]
     provenance: dict[str, Any]
+    experiment: str = ""  # its name; empty for the project's own results
+    overrides: dict[str, Any] = {}  # the settings that the experiment changed
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,29 @@ class State:
 
     @cached_property
     def manifest(self) -> Manifest:
-        rows = self.folder.read_rows(MANIFEST)
-        return {row["item"]: Entry(row["key"], row["reason"], json.loads(row["facts"])) for row in rows}
+        columns = self.folder.read_table(MANIFEST).to_pydict()
+        facts = json.loads(f"[{','.join(columns['facts'])}]")
+        return dict(zip(columns["item"], map(Entry, columns["key"], columns["reason"], facts), strict=True))
+
+    @cached_property
+    def reasons(self) -> dict[str, str | None]:
+        """By item. Much quicker to read than the manifest."""
+        table = self.folder.read_table(MANIFEST, without="facts")
+        return dict(zip(table["item"].to_pylist(), table["reason"].to_pylist(), strict=True))
+
+    @property
+    def set_aside(self) -> set[str]:
+        return {item for item, reason in self.reasons.items() if reason is not None}
+
+    @property
+    def size(self) -> int:
+        return len(self.reasons)
+
+    @property
+    def reference(self) -> Input:
+        return Input(
+            number=self.record.number, version=self.record.version, experiment=self.record.experiment
+        )
 
     @cached_property
     def finished(self) -> Manifest:
@@ -77,3 +100,8 @@ def write_manifest(folder: Folder, manifest: Manifest) -> None:
         for item, entry in manifest.items()
     )
     folder.write_rows(rows, MANIFEST_SCHEMA, MANIFEST)
+
+
+def own_facts(entry: Entry) -> dict[str, Any]:
+    """Without the store's bookkeeping."""
+    return {name: v for name, v in entry.facts.items() if name not in ("seconds", "bytes", "by", "version")}

@@ -1,10 +1,21 @@
-import fsspec
+from collections.abc import Iterator
 
-from showtell.assets.errors import ShowtellError
+import fsspec
+import pyarrow as pa
+import pydantic
+
+from showtell.assets.errors import Damaged, ShowtellError
 from showtell.assets.store.folder import Folder
-from showtell.assets.store.state import WHOLE, Record, State
+from showtell.assets.store.state import MANIFEST, WHOLE, Input, Record, State
 
 FORMAT_VERSION = 1
+
+
+class Ancestry(dict[str, State]):
+    def __missing__(self, asset: str) -> State:
+        raise Damaged(
+            f"The record of {asset} that this was made from is damaged. Bring every asset up to date."
+        )
 
 
 class Store:
@@ -18,49 +29,82 @@ class Store:
         self.root = Folder(fs, path.rstrip("/"))
         if (marker := (self.root / "format").marker()) and marker["version"] > FORMAT_VERSION:
             raise ShowtellError(f"The store at {url} has format {marker['version']}. Upgrade showtell.")
+        self.opened: dict[str, State] = {}  # by path: a finished state never changes
+        self.verified: set[str] = set()
 
     def prepare(self) -> None:
         if not (self.root / "format").marker():
             (self.root / "format").finish({"version": FORMAT_VERSION})
 
-    def result(self, stage: str, key: str) -> Folder:
+    def result_path(self, stage: str, key: str) -> str:
         # Two levels of fan-out keep each folder small at millions of videos.
-        return self.root / f"results/{stage}/{key[:2]}/{key[2:4]}/{key}"
+        return f"results/{stage}/{key[:2]}/{key[2:4]}/{key}"
+
+    def result(self, stage: str, key: str) -> Folder:
+        return self.root / self.result_path(stage, key)
 
     def saves(self, stage: str, key: str) -> Folder:
         """Where a training keeps what it needs to resume, until the result with this key is finished."""
         return self.root / f"saves/{stage}/{key}"
 
     def result_of(self, state: State, item: str = WHOLE) -> Folder:
-        return self.result(state.record.asset, state.manifest[item].key)
+        """For reading. Nothing is made from a damaged result."""
+        asset = state.record.asset
+        folder = self.result(asset, state.manifest[item].key)
+        if folder.path not in self.verified and not folder.intact():
+            raise Damaged(f"{folder.path} is damaged. `showtell run --select {asset}` rebuilds it.")
+        self.verified.add(folder.path)
+        return folder
 
     def locate(self, folder: Folder) -> str:
         """A path that stays true when the store moves."""
         return folder.path.removeprefix(f"{self.root.path}/")
 
-    def state_folder(self, asset: str, number: int) -> Folder:
-        return self.root / f"states/{asset}/{number:06d}"
+    def line(self, asset: str, experiment: str = "") -> Folder:
+        """The folder of an asset's states."""
+        return self.root / (f"experiments/{experiment}/{asset}" if experiment else f"states/{asset}")
 
-    def state(self, asset: str, number: int) -> State | None:
-        folder = self.state_folder(asset, number)
-        marker = folder.marker()
-        return State(folder, Record(**marker)) if marker else None
+    def experiments(self) -> list[str]:
+        return (self.root / "experiments").names()
 
-    def current(self, asset: str) -> State | None:
-        newest_first = reversed((self.root / f"states/{asset}").numbers())
-        return next(filter(None, (self.state(asset, number) for number in newest_first)), None)
+    def state(self, asset: str, number: int, experiment: str = "") -> State | None:
+        """None if it is unfinished, damaged or collected."""
+        folder = self.line(asset, experiment) / f"{number:06d}"
+        if folder.path not in self.opened and (marker := folder.intact()):
+            try:
+                state = State(folder, Record(**marker))
+                if "checksums" not in marker:  # from 0.1.0, so only reading it can tell
+                    folder.read_table(MANIFEST)
+            except (pydantic.ValidationError, pa.ArrowInvalid, FileNotFoundError):
+                return None
+            self.opened[folder.path] = state
+        return self.opened.get(folder.path)
 
-    def require(self, asset: str) -> State:
-        if state := self.current(asset):
+    def follow(self, asset: str, given: Input) -> State | None:
+        return self.state(asset, given.number, given.experiment)
+
+    def history(self, asset: str, experiment: str = "") -> Iterator[State]:
+        """Newest first."""
+        numbers = reversed(self.line(asset, experiment).numbers())
+        return filter(None, (self.state(asset, number, experiment) for number in numbers))
+
+    def current(self, asset: str, experiment: str = "") -> State | None:
+        return next(self.history(asset, experiment), None)
+
+    def require(self, asset: str, experiment: str = "") -> State:
+        if state := self.current(asset, experiment):
             return state
+        if experiment:
+            raise ShowtellError(
+                f"This experiment has no {asset} yet. Materialize that with the same settings."
+            )
         raise ShowtellError(f"{asset} has not been made yet. Make it with `showtell run --select {asset}`.")
 
-    def ancestry(self, states: list[State]) -> dict[str, State]:
+    def ancestry(self, states: list[State]) -> Ancestry:
         """These states and all that they were made from, by asset. The nearest state of an asset wins."""
-        found, pending = {}, list(states)
+        found, pending = Ancestry(), list(states)
         for state in pending:
             if state.record.asset not in found:
                 found[state.record.asset] = state
-                inputs = state.record.inputs.items()
-                pending += filter(None, (self.state(asset, given.number) for asset, given in inputs))
+                pending += filter(None, (self.follow(*given) for given in state.record.inputs.items()))
         return found

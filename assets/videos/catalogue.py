@@ -10,7 +10,7 @@ from showtell.assets.store.keys import digest
 from showtell.assets.store.ledger import SPLITS, Ledger
 from showtell.assets.store.state import without_failures
 from showtell.assets.supervision import claimed_splits
-from showtell.assets.videos.files import list_folder, with_subtitles, within_limit
+from showtell.assets.videos.files import files_to_ingest, list_folder, within_limit
 from showtell.assets.videos.library import BEYOND_LIMIT, FILES, FILES_SCHEMA, SCHEMA, Stored, read_files
 from showtell.assets.videos.probe import probe
 from showtell.assets.videos.scan import FoundFile, content_id, on_disk
@@ -24,21 +24,20 @@ def catalogue(step: Step) -> Outcome:
     folder = step.project.path(step.settings.videos.folder)
     known = read_files(step.previous) if step.previous else {}
     listing = list_folder(step.project)
-    found = within_limit(with_subtitles(step.project, listing), set(known), step.options.limit)
+    seen = {path: file.found for path, file in known.items()}
+    ready = files_to_ingest(step.project, listing, seen, step.options.settled_only)
+    found = within_limit(ready, seen, step.options.limit)
 
     def identify(file: FoundFile) -> Stored:
-        old = known.get(file.path)
-        if old and (old.size, old.mtime_ns) == (file.size, file.mtime_ns):
-            return old
         return Stored(
             file.path, file.size, file.mtime_ns, content_id(on_disk(folder, file.path)), file in found
         )
 
+    listed = {file.path: file for pair in found.items() for file in pair if file}
+    unread = [file for path, file in listed.items() if step.options.verify or seen.get(path) != file]
     with mapper(THREADS) as each:
-        listed = sorted({*found, *filter(None, found.values())})
-        files: dict[str, Stored] = {
-            file.path: file for file in step.track(each(identify, listed), len(listed))
-        }
+        read = {file.path: file for file in step.track(each(identify, unread), len(unread))}
+    files: dict[str, Stored] = {path: read.get(path) or known[path] for path in sorted(listed)}
     subtitles = {video.path: sidecar.path for video, sidecar in found.items() if sidecar}
     copies = defaultdict(list)
     for video in sorted(found, key=lambda video: video.path not in subtitles):  # a copy with subtitles leads
@@ -51,7 +50,7 @@ def catalogue(step: Step) -> Outcome:
     usable = {video: copies[video] for video in without_failures(manifest)}
     claims = claimed_splits(step.project, {path: video for video, paths in usable.items() for path in paths})
     with step.project.lock("ledger"):
-        splits = assign_splits(Ledger(step.store), usable, claims, step.settings.split)
+        splits = assign_splits(recovered_ledger(step), usable, claims, step.settings.split)
 
     rows: list[Row] = [
         {"id": video, "video": path, "bytes": files[path].size, "split": splits[video]}
@@ -60,7 +59,7 @@ def catalogue(step: Step) -> Outcome:
         for video, (path, *_) in sorted(usable.items(), key=lambda pair: pair[1])
     ]
 
-    left_out = {BEYOND_LIMIT: len(listing.videos) - len(found), "unfinished": len(listing.skipped)}
+    left_out = {BEYOND_LIMIT: len(ready) - len(found), "unfinished": len(listing.skipped)}
     skipped = ", ".join(listing.skipped[:SKIPPED_NAMED])
 
     def summarize(state: Folder) -> Summary:
@@ -81,3 +80,15 @@ def catalogue(step: Step) -> Outcome:
     earlier = step.previous.record.metadata if step.previous else {}
     changed = files != known or any(earlier.get(name) != count for name, count in left_out.items())
     return Outcome(manifest, summarize, version, changed=changed)
+
+
+def recovered_ledger(step: Step) -> Ledger:
+    """If pages were deleted, the earlier tables of videos still say which split each was in."""
+    ledger = Ledger(step.store)
+    if step.previous and any(f"id:{video}" not in ledger.splits for video in step.previous.finished):
+        states = (state for state in step.store.history(step.stage.name) if not state.record.off)
+        rows = [row for state in states for row in state.folder.read_rows()][::-1]
+        recorded = {s: row["split"] for row in rows for s in (f"id:{row['id']}", f"path:{row['video']}")}
+        ledger.add(recorded | ledger.splits)
+        step.tell("the ledger of splits had lost pages, and is recovered from earlier runs.")
+    return ledger

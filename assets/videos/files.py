@@ -1,11 +1,15 @@
 """The files of a project's videos folder that matter: the videos, and the subtitles of each."""
 
+from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
 from showtell.assets.errors import ShowtellError
 from showtell.assets.narration.sidecars import SidecarIndex
 from showtell.assets.project import Project
-from showtell.assets.videos.scan import FoundFile, Listing, scan_folder
+from showtell.assets.videos.scan import FoundFile, Listing, is_video, on_disk, scan_folder
+from showtell.assets.videos.settling import settled
+
+Pairs = dict[FoundFile, FoundFile | None]  # each video in order of path, with its subtitle file
 
 
 def list_folder(project: Project) -> Listing:
@@ -16,8 +20,7 @@ def list_folder(project: Project) -> Listing:
     return listing
 
 
-def with_subtitles(project: Project, listing: Listing) -> dict[FoundFile, FoundFile | None]:
-    """Each video file in order of path, with its subtitle file."""
+def with_subtitles(project: Project, listing: Listing) -> Pairs:
     beside = {
         parent: {PurePosixPath(file.path).name: file for file in files}
         for parent, files in listing.others.items()
@@ -33,11 +36,34 @@ def with_subtitles(project: Project, listing: Listing) -> dict[FoundFile, FoundF
     return found
 
 
-def within_limit(
-    found: dict[FoundFile, FoundFile | None], known: set[str], limit: int | None
-) -> dict[FoundFile, FoundFile | None]:
+def within_limit(found: Pairs, known: Collection[str], limit: int | None) -> Pairs:
     """The first `limit` videos, and those already in the project: a trial run must not remove any."""
     numbered = enumerate(found.items())
     return {
         video: sidecar for n, (video, sidecar) in numbered if not limit or n < limit or video.path in known
     }
+
+
+def files_to_ingest(
+    project: Project, listing: Listing, known: Mapping[str, FoundFile], settled_only: bool
+) -> Pairs:
+    """`known` is what the project holds, by path."""
+    folder, found = project.path(project.settings.videos.folder), with_subtitles(project, listing)
+    refuse_broken_links(folder, known.keys() - {video.path for video in found})
+    if not settled_only:
+        return found
+    arrived = settled(listing, folder, known.values(), project.settings.automation.settle_s)
+    # A new video waits for its subtitles, or Whisper would transcribe it for nothing.
+    pairs = with_subtitles(project, arrived).items()
+    return {video: sidecar for video, sidecar in pairs if video.path in known or sidecar == found[video]}
+
+
+def refuse_broken_links(folder: Path, missing: Collection[str]) -> None:
+    """A link to a drive that is not mounted must not pass for videos that were removed."""
+    videos = (PurePosixPath(path) for path in missing if is_video(path))
+    for part in sorted({part for video in videos for part in (video, *video.parents[:-1])}):
+        if (link := on_disk(folder, str(part))).is_symlink() and not link.exists():
+            raise ShowtellError(
+                f"{link} links to {link.readlink()}, which is not there. "
+                "Mount its drive, or delete the link to remove its videos."
+            )

@@ -9,7 +9,7 @@ import pyarrow as pa
 from showtell.assets.errors import ShowtellError
 from showtell.assets.store.state import State
 from showtell.assets.videos.probe import VideoInfo
-from showtell.assets.videos.scan import on_disk
+from showtell.assets.videos.scan import FoundFile, on_disk
 
 BEYOND_LIMIT = "beyond the limit"
 FILES = "files.parquet"  # every video and subtitle file, copies and bad ones included
@@ -45,6 +45,10 @@ class Stored:
     mtime_ns: int
     id: str
     is_video: bool
+
+    @property
+    def found(self) -> FoundFile:
+        return FoundFile(self.path, self.size, self.mtime_ns)
 
     def file_in(self, folder: Path) -> Path:
         """Refuses a file that changed since, whose results would be stored under another content's key."""

@@ -58,7 +58,7 @@ def scan_folder(folder: Path, skip: Collection[Path] = ()) -> Listing:
             unfinished = _unfinished(entries) | _unmerged(entries)
             for entry in entries:
                 if entry.name in unfinished:
-                    if entry.is_dir() or _is_video(_final_name(entry.name)):
+                    if entry.is_dir() or is_video(_final_name(entry.name)):
                         listing.skipped.append(_as_text(prefix + entry.name))
                 elif entry.is_dir():
                     place = 0 if entry.is_symlink() else len(pending)
@@ -99,7 +99,7 @@ def _unfinished(entries: list[os.DirEntry[str]]) -> set[str]:
     for entry in entries:
         match = UNFINISHED.fullmatch(entry.name)
         # Safari downloads into the folder talk.mp4.download. Season.1.part is an ordinary folder.
-        if match and (not entry.is_dir() or _is_video(match[1])):
+        if match and (not entry.is_dir() or is_video(match[1])):
             names.add(entry.name)
             # aria2 fills the file under its final name, and Firefox reserves that name with an empty file.
             if match[2] == "aria2" or _is_empty(Path(entry.path).parent / match[1]):
@@ -112,7 +112,7 @@ def _unmerged(entries: list[os.DirEntry[str]]) -> set[str]:
     titles = {}
     for entry in entries:
         name = _final_name(entry.name)
-        if _is_video(name) or name.endswith(".m4a"):
+        if is_video(name) or name.endswith(".m4a"):
             titles[entry.name] = part[1] if (part := UNMERGED.fullmatch(name)) else Path(name).stem
     counts = Counter(titles.values())
     return {name for name, title in titles.items() if counts[title] > 1 and UNMERGED.fullmatch(name)}
@@ -122,7 +122,7 @@ def _final_name(name: str) -> str:
     return match[1] if (match := UNFINISHED.fullmatch(name)) else name
 
 
-def _is_video(name: str) -> bool:
+def is_video(name: str) -> bool:
     return Path(name).suffix.lower() in VIDEO_SUFFIXES
 
 
@@ -141,7 +141,7 @@ def _add(listing: Listing, entry: os.DirEntry[str], prefix: str) -> None:
         return
     path = _as_text(prefix + entry.name)
     found = FoundFile(path, stat.st_size, stat.st_mtime_ns)
-    if _is_video(entry.name):
+    if is_video(entry.name):
         listing.videos.append(found)
     else:
         listing.others.setdefault(path.rpartition("/")[0] or ".", []).append(found)

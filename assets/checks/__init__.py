@@ -1,0 +1,1 @@
+"""What is checked of the assets. Each is a Dagster asset check."""

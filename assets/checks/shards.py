@@ -1,0 +1,40 @@
+from showtell.assets.errors import Damaged
+from showtell.assets.project import Project
+from showtell.assets.shards.integrity import damaged_tars
+from showtell.assets.shards.reader import Shards
+from showtell.assets.stage import Verdict
+from showtell.assets.store.checked import Checked
+from showtell.assets.store.ledger import Ledger
+from showtell.assets.store.state import State
+
+NAMED = 5
+
+
+def one_split_each(project: Project, state: State) -> Verdict:
+    try:
+        table = Shards.of(project.store, state).table
+    except Damaged as error:
+        return Verdict(False, str(error))
+    placed = table.group_by(["video_id", "video", "split"], use_threads=False).aggregate([]).to_pylist()
+    splits = Ledger(project.store).splits
+    clashes = [
+        f"{row['video']} is in {row['split']} and in {other}"
+        for row in placed
+        if (other := splits.setdefault(f"id:{row['video_id']}", row["split"])) != row["split"]
+    ]
+    if clashes:
+        return Verdict(False, f"{'; '.join(clashes[:NAMED])}.", {"videos in two splits": len(clashes)})
+    return Verdict(True, "Each video is in one split.", {"videos in two splits": 0})
+
+
+def match_index(project: Project, state: State) -> Verdict:
+    try:
+        shards = Shards.of(project.store, state)
+    except Damaged as error:
+        return Verdict(False, str(error))
+    damaged = damaged_tars(project.store, shards, Checked(project.store, state.record.asset))
+    counts = {"tars": len(shards.tars), "damaged tars": len(damaged)}
+    if damaged:
+        remedy = f"`showtell run --select {state.record.asset}` rebuilds them."
+        return Verdict(False, f"These differ from the index: {', '.join(damaged[:NAMED])}. {remedy}", counts)
+    return Verdict(True, "The tars match their index.", counts)

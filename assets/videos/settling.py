@@ -1,0 +1,49 @@
+"""Tells files that are still being copied from those that have arrived."""
+
+import fcntl
+import signal
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+from showtell.assets.videos.scan import FoundFile, Listing, on_disk
+
+
+def open_for_writing(path: Path) -> bool:
+    """Linux refuses a read lease on such a file. It cannot tell of others' files, or on a network drive."""
+    if not hasattr(fcntl, "F_SETLEASE"):
+        return False
+    try:
+        with path.open("rb") as file:
+            # A writer that comes meanwhile sends a signal. The usual one would end this process.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def is_arriving(path: Path, settle_s: float) -> bool:
+    try:  # by ctime, since a copy may be given the original's mtime
+        return time.time() - path.stat().st_ctime < settle_s or open_for_writing(path)
+    except FileNotFoundError:
+        return True
+
+
+def settled(listing: Listing, folder: Path, known: Collection[FoundFile], settle_s: float) -> Listing:
+    """The folder as if what is arriving had not begun to: a new file is absent, and an old one as it was."""
+    by_path, unchanged = {file.path: file for file in known}, {(file.size, file.mtime_ns) for file in known}
+
+    def keep(files: list[FoundFile]) -> list[FoundFile]:
+        kept = (
+            file
+            if (file.size, file.mtime_ns) in unchanged
+            or not is_arriving(on_disk(folder, file.path), settle_s)
+            else by_path.get(file.path)
+            for file in files
+        )
+        return list(filter(None, kept))
+
+    return Listing(
+        keep(listing.videos), {name: keep(files) for name, files in listing.others.items()}, listing.skipped
+    )
