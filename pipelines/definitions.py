@@ -5,14 +5,16 @@ from pathlib import Path
 
 import dagster as dg
 
-from showtell.assets.dagster_asset import ProjectResource, as_asset
+from showtell.assets.dagster_asset import ProjectResource, as_asset, as_checks
 from showtell.assets.graph import STAGES
 from showtell.assets.project import Project
-from showtell.assets.settings.file import FILE_NAME
+from showtell.assets.settings.file import FILE_NAME, read_settings
+from showtell.pipelines.ablation import grounding_ablation
+from showtell.pipelines.automation.arrivals import arrivals_sensor
+from showtell.pipelines.automation.nightly import nightly_schedule
 from showtell.pipelines.demo.project import create_demo
 from showtell.pipelines.environment import prepare_environment
-
-JOB = "update_everything"
+from showtell.pipelines.jobs import ingest, retrain, update_everything
 
 
 class DemoResource(ProjectResource):
@@ -27,16 +29,25 @@ class DemoResource(ProjectResource):
 def build_definitions(project: ProjectResource) -> dg.Definitions:
     return dg.Definitions(
         assets=[as_asset(stage) for stage in STAGES],
-        jobs=[dg.define_asset_job(JOB, description="Brings every asset up to date, doing only what is new.")],
+        asset_checks=[as_checks(stage) for stage in STAGES if stage.checks],
+        jobs=[update_everything, ingest, retrain, grounding_ablation],
         resources={"project": project},
         # One process: a process for each step would import torch and load the models again each time.
         executor=dg.in_process_executor,
     )
 
 
+def build_automation(project: ProjectResource) -> dg.Definitions:
+    folder = Path(project.folder)
+    settings = read_settings(folder, {}).automation
+    return dg.Definitions(
+        sensors=[arrivals_sensor(project, settings)], schedules=[nightly_schedule(folder, settings)]
+    )
+
+
 @dg.definitions
 def defs() -> dg.Definitions:
     prepare_environment()
-    if folder := os.environ.get("SHOWTELL_PROJECT"):
-        return build_definitions(ProjectResource(folder=str(Path(folder).resolve())))
-    return build_definitions(DemoResource(folder=str(Path("demo").resolve())))
+    folder = os.environ.get("SHOWTELL_PROJECT")
+    project = (ProjectResource if folder else DemoResource)(folder=str(Path(folder or "demo").resolve()))
+    return dg.Definitions.merge(build_definitions(project), build_automation(project))

@@ -40,7 +40,11 @@ def cost_of(project: Project, stage: Stage) -> tuple[float, float] | None:
 
 def estimate(project: Project, stages: Sequence[Stage], limit: int | None) -> dict[str, dict[str, Any]]:
     changes = folder_changes(project, limit)
-    found, minutes, plan = standings(project, limit), minutes_by_path(project, changes.arrived), {}
+    found, minutes, plan = (
+        standings(project, limit, look_for_damage=True),
+        minutes_by_path(project, changes.arrived),
+        {},
+    )
     library = project.store.current("videos")
     ids = {row["video"]: row["id"] for row in library.folder.read_rows()} if library else {}
     for stage in stages:
@@ -48,13 +52,13 @@ def estimate(project: Project, stages: Sequence[Stage], limit: int | None) -> di
         if standing.state in ("current", "off"):
             videos = set()
         elif standing.everything or not stage.per_video or not state:
-            videos = set(changes.videos)
+            videos = set(changes.files)
         else:
             videos = {
                 *changes.arrived,
                 *([] if stage.name in UNTOUCHED_BY_SUBTITLES else changes.resubtitled),
             }
-            videos |= {v for v in changes.videos if v.path in ids and ids[v.path] not in state.manifest}
+            videos |= {v for v in changes.files if v.path in ids and ids[v.path] not in state.manifest}
         cost, length = cost_of(project, stage), sum(minutes.get(video.path, 0) for video in videos)
         seconds, size = (
             (round(rate * length) for rate in cost) if cost else (None, None) if videos else (0, 0)

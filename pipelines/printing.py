@@ -32,17 +32,64 @@ def failure_lines(failures: Sequence[dict[str, Any]]) -> Iterable[str]:
         yield f"... and {len(failures) - FAILURES_SHOWN} more: see `showtell table failures`."
 
 
+def interval(low: float | None, high: float | None) -> str:
+    return "" if low is None else f"{low:.1f} to {high:.1f}"
+
+
 def report_text(model: str, report: dict[str, Any]) -> str:
     lines = [f"{model} report"]
-    if report["test"]:
-        scores = {"model": report["test"]} | {f"baseline: {n}": s for n, s in report["baselines"].items()}
-        rows = [[name, *(f"{value:.1f}" for value in row.values())] for name, row in scores.items()]
+    if experiment := report.get("experiment"):
+        lines[0] += visible(
+            f" of the experiment {experiment['name']} ({assignments(experiment['settings'])})"
+        )
+    previous = report.get("previous", {})
+    if metrics := list(report["test"]):
+
+        def row(name: str, scores: dict[str, float]) -> list[str]:
+            return [name, *(f"{scores[metric]:.1f}" for metric in metrics)]
+
+        rows = [["", *metrics], row("model", report["test"])]
+        if intervals := report.get("intervals"):
+            rows += [
+                row(f"  95% interval, {end}", {m: intervals[m][i] for m in metrics})
+                for i, end in enumerate(("from", "to"))
+            ]
+        rows += [row(f"baseline: {name}", scores) for name, scores in report["baselines"].items()]
+        rows += [row("previous checkpoint", previous["test"])] if "test" in previous else []
         counts = ", ".join(f"{name} {count}" for name, count in report["samples"].items())
-        lines += [
-            as_columns([["", *report["test"]], *rows]),
-            f"Test set: {counts}. Truth: {report['truth']}.",
-        ]
-    return "\n".join([*lines, *([visible(report["message"])] if "message" in report else [])])
+        lines += [as_columns(rows), f"Test set: {counts}. Truth: {report['truth']}."]
+    lines += [visible(comparison(previous))] if previous else []
+    lines += [visible(report["message"])] if "message" in report else []
+    return "\n".join(lines + ([visible(f"Page: {report['page']}")] if "page" in report else []))
+
+
+def assignments(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in settings.items())
+
+
+def headline(scores: dict[str, Any]) -> str:
+    return "R1@0.5" if "R1@0.5" in scores else "mAP"
+
+
+def comparison(previous: dict[str, Any]) -> str:
+    if "message" in previous:
+        return f"The previous checkpoint was not scored. {previous['message']}"
+    metric = headline(previous["paired"])
+    pair = previous["paired"][metric]
+    within = f" (95% interval {interval(pair['low'], pair['high'])})" if pair["low"] is not None else ""
+    return (
+        f"Against the previous checkpoint on the same test set: {metric} {pair['difference']:+.1f}{within}."
+    )
+
+
+def garbage_text(freed: dict[str, Any]) -> str:
+    if not freed["assets"]:
+        return "There is nothing to free. Every report is kept unless you give --keep or --drop-experiments."
+    rows = [[name, row["files"], f"{row['bytes'] / 1e6:.1f}"] for name, row in freed["assets"].items()]
+    size = f"{freed['bytes'] / 1e6:.1f} MB"
+    reports = [f"Reports that go with it: {', '.join(freed['reports'])}."] if freed["reports"] else []
+    verdict = f"Freed {size}." if freed["deleted"] else f"With --delete this would free {size}."
+    return "\n".join([as_columns([["asset", "files", "MB"], *rows]), *reports, verdict])
 
 
 def plan_text(plan: dict[str, dict[str, Any]]) -> str:

@@ -8,11 +8,15 @@ import dagster as dg
 
 from showtell.assets.dagster_asset import ProjectResource
 from showtell.assets.errors import ShowtellError
+from showtell.assets.progress import console
 from showtell.assets.project import Project
 from showtell.assets.stage import Stage
 from showtell.assets.store.incremental import Tally
-from showtell.pipelines.definitions import JOB, build_definitions
+from showtell.pipelines.automation.runs import close_killed_runs
+from showtell.pipelines.definitions import build_definitions
 from showtell.pipelines.history import dagster_home
+from showtell.pipelines.jobs import update_everything
+from showtell.pipelines.printing import visible
 
 COUNTS = [field.name for field in dataclasses.fields(Tally)]
 # Dagster would otherwise pipe the terminal through a file, and there would be no progress bars.
@@ -30,29 +34,44 @@ def cause_of(event: dg.DagsterEvent) -> str:
     error = failure.error and (failure.error.cause or failure.error)
     if error and error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
         return f"{event.step_key}: stopped. The next run goes on from what was finished."
+    if error and error.cls_name == "DagsterAssetCheckFailedError":
+        return f"{event.step_key}: a blocking check failed, so nothing is made from these shards."
     if error and error.cls_name in ("OSError", "PermissionError"):  # the machine's fault, such as a full disk
         return f"{event.step_key}: {error.message.strip()}"
     return f"{event.step_key}: {error.to_string() if error else 'failed'}"
 
 
-def run_stages(
-    project: Project, stages: Sequence[Stage], limit: int | None = None, retry_failed: bool = False
-) -> dict[str, dict[str, float]]:
-    """Gives each asset's counts and times. A failed asset stops those after it, and raises at the end."""
-    resource = ProjectResource(folder=str(project.folder), limit=limit, retry_failed=retry_failed)
-    job = build_definitions(resource).resolve_job_def(JOB)
+def run_job(
+    project: Project, job_name: str, resource: dict[str, Any], **options: Any
+) -> dg.ExecuteInProcessResult:
+    """`resource` holds ProjectResource's fields. A failed step stops those after it, and then raises."""
+    definitions = build_definitions(
+        ProjectResource(folder=str(project.folder), experiment=dict(project.experiment.overrides), **resource)
+    )
     with project.lock("history"):  # the first to open the history creates its tables
         instance = dg.DagsterInstance.local_temp(str(dagster_home(project)), {"compute_logs": NO_CAPTURE})
     with instance:
-        result = job.execute_in_process(
+        close_killed_runs(instance, project.folder)
+        result = definitions.resolve_job_def(job_name).execute_in_process(
             run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
             instance=instance,
-            asset_selection=[dg.AssetKey(stage.name) for stage in stages],
             raise_on_error=False,
+            **options,
         )
+    for check in result.get_asset_check_evaluations():
+        if not check.passed:
+            finding = check.metadata["finding"].value
+            console.print(visible(f"Check {check.check_name} of {check.asset_key.path[0]} failed: {finding}"))
     if not result.success:
         raise ShowtellError(
             "\n".join(map(cause_of, result.get_step_failure_events())) or "The run was stopped."
         )
+    return result
+
+
+def run_stages(project: Project, stages: Sequence[Stage], **resource: Any) -> dict[str, dict[str, float]]:
+    """Gives each asset's counts and times."""
+    selection = [dg.AssetKey(stage.name) for stage in stages]
+    result = run_job(project, update_everything.name, resource, asset_selection=selection)
     shown = {event.step_key: materialized(event) for event in result.get_asset_materialization_events()}
     return {stage.name: {name: shown[stage.name][name] for name in COUNTS} for stage in stages}

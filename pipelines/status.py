@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 
-from showtell.assets.errors import ShowtellError
+from showtell.assets.errors import Damaged, ShowtellError
 from showtell.assets.graph import STAGES
 from showtell.assets.project import Project
+from showtell.assets.shards.integrity import damaged_tars
+from showtell.assets.shards.reader import Shards
 from showtell.assets.stage import Stage
+from showtell.assets.store.checked import Checked
 from showtell.assets.store.state import State
-from showtell.assets.videos.files import list_folder, with_subtitles, within_limit
+from showtell.assets.store.store import Store
+from showtell.assets.videos.files import Pairs, files_to_ingest, list_folder, within_limit
 from showtell.assets.videos.library import read_files
 from showtell.assets.videos.scan import FoundFile
 
@@ -21,7 +25,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class FolderChanges:
-    videos: list[FoundFile]
+    files: Pairs
     arrived: list[FoundFile]  # new or rewritten videos
     resubtitled: list[FoundFile]
     removed: int
@@ -32,16 +36,18 @@ class FolderChanges:
         return ", ".join(f"{count} {what}" for what, count in counts.items() if count)
 
 
-def folder_changes(project: Project, limit: int | None = None) -> FolderChanges:
+def folder_changes(project: Project, limit: int | None = None, settled_only: bool = False) -> FolderChanges:
     state = project.store.current("videos")
+    state = None if state and state.record.off else state
     known = read_files(state) if state else {}
-    seen = {FoundFile(file.path, file.size, file.mtime_ns) for file in known.values()}
+    by_path = {path: file.found for path, file in known.items()}
+    seen = set(by_path.values())
     subtitled = {row["video"] for row in state.folder.read_rows() if row["subtitles"]} if state else set()
-    found = within_limit(with_subtitles(project, list_folder(project)), set(known), limit)
+    found = within_limit(files_to_ingest(project, list_folder(project), by_path, settled_only), known, limit)
     arrived = [video for video in found if video not in seen]
     resubtitled = [v for v, s in found.items() if v in seen and (s not in seen if s else v.path in subtitled)]
     removed = {path for path, file in known.items() if file.is_video} - {video.path for video in found}
-    return FolderChanges(list(found), arrived, resubtitled, len(removed))
+    return FolderChanges(found, arrived, resubtitled, len(removed))
 
 
 def folder_news(project: Project, limit: int | None) -> str:
@@ -55,7 +61,7 @@ def own_change(project: Project, stage: Stage, state: State) -> str | None:
     record = state.record
     if record.code_version != stage.code_version:
         return "its code changed"
-    now = stage.settings_in(project)
+    now = stage.settings_in(project.settings)
     if changed := [
         f"{k} {record.settings.get(k)} → {v}" for k, v in now.items() if record.settings.get(k) != v
     ]:
@@ -64,7 +70,23 @@ def own_change(project: Project, stage: Stage, state: State) -> str | None:
     return f"what {touched[0]} points to changed" if touched else None
 
 
-def standings(project: Project, limit: int | None = None) -> dict[str, Standing]:
+def count_damaged(store: Store, state: State) -> int:
+    asset = state.record.asset
+    checked = Checked(store, asset)
+    if state.record.off or checked.covers(state):
+        return 0
+    if asset.endswith("_shards"):
+        try:
+            return len(damaged_tars(store, Shards.of(store, state), checked))
+        except Damaged:
+            return 1
+    paths = {store.result_path(asset, entry.key) for entry in state.manifest.values()}
+    return sum(not (checked.trusts(path) or (store.root / path).intact()) for path in paths)
+
+
+def standings(
+    project: Project, limit: int | None = None, look_for_damage: bool = False
+) -> dict[str, Standing]:
     states = {stage.name: project.store.current(stage.name) for stage in STAGES}
     found: dict[str, Standing] = {}
 
@@ -76,6 +98,8 @@ def standings(project: Project, limit: int | None = None) -> dict[str, Standing]
             return Standing("missing", "not made yet", everything=True)
         if why := own_change(project, stage, state):
             return Standing("stale", why, everything=stage.name != "videos")
+        if look_for_damage and (count := count_damaged(project.store, state)):
+            return Standing("stale", f"{count} stored results are damaged or missing")
         if stage.name == "videos" and (news := folder_news(project, limit)):
             return Standing("stale", news)
         for need in () if stage.pinned else sorted(stage.needs, key=lambda need: not found[need].everything):

@@ -8,7 +8,7 @@ from showtell.assets.settings.file import save_settings
 from showtell.pipelines.demo.corpus import CorpusSize
 from showtell.pipelines.demo.project import create_demo
 from showtell.pipelines.environment import prepare_environment
-from tests.projects import make_project, showtell_json
+from tests.projects import make_project, make_scenes, run, showtell_json
 
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 prepare_environment()
@@ -45,3 +45,16 @@ def finished_demo(tmp_path_factory):
 def demo(finished_demo, tmp_path):
     """A copy of that project, to change."""
     return shutil.copytree(finished_demo[0], tmp_path / "demo")
+
+
+@pytest.fixture(scope="session")
+def finished_scenes(tmp_path_factory):
+    folder = make_scenes(tmp_path_factory.mktemp("finished") / "scenes")
+    run(folder)
+    return folder
+
+
+@pytest.fixture
+def scenes(finished_scenes, tmp_path):
+    """A project of ready-made features with one grounding report, to change."""
+    return shutil.copytree(finished_scenes, tmp_path / "scenes")

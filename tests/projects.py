@@ -5,13 +5,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-from showtell.assets.graph import with_upstreams
+import numpy as np
+from typer.testing import CliRunner
+
+from showtell.assets.graph import stage_named, with_upstreams
 from showtell.assets.project import Project
-from showtell.assets.settings.file import save_settings
+from showtell.assets.settings.file import flatten, save_settings
 from showtell.assets.shards.reader import Shards
 from showtell.assets.step import RunOptions
-from showtell.assets.tables import table
+from showtell.assets.tables import TABLES, table
 from showtell.assets.update import update
+from showtell.pipelines.cli import app
 from tests.footage import write_video
 
 
@@ -69,3 +73,71 @@ def showtell(*arguments, cwd=None, fails=False):
 
 def showtell_json(*arguments):
     return json.loads(showtell(*arguments, "--json").stdout)
+
+
+def add_scenes(folder, split, *names):
+    """Ready-made features in which one stretch stands out, with that stretch as the moment."""
+    path = folder / f"labels/{split}.json"
+    entries = json.loads(path.read_text()) if path.exists() else {}
+    for name in names:
+        rng = np.random.default_rng(list(name.encode()))
+        vectors, start = rng.normal(size=(16, 4)) * 0.1 + [1, 0, 0, 0], int(rng.integers(12))
+        vectors[start : start + 4, 1] += 3
+        np.save(folder / f"features/{name}.npy", vectors)
+        entries[name] = {"duration": 16, "timestamps": [[start, start + 4]], "sentences": ["the leek"]}
+    path.write_text(json.dumps(entries))
+
+
+def make_scenes(folder):
+    """A project without videos, whose grounding model trains in a second."""
+    for name in ("features", "labels"):
+        (folder / name).mkdir(parents=True)
+    for split, count in {"train": 32, "val": 8, "test": 6}.items():
+        add_scenes(folder, split, *(f"{split}{n}" for n in range(count)))
+    (folder / "words.txt").write_text("the 1 0\nleek 0 1\n")
+    settings = {
+        "feature_files": "features",
+        "annotations": "labels",
+        "text_model": "./words.txt",
+        "model": "paper",
+    }
+    settings |= {"network": {"clips": 16, "width": 16, "blocks": 1, "queue_size": 16, "dropout": 0.0}}
+    settings |= {
+        "training": {
+            "epochs": 15,
+            "batch_size": 16,
+            "learning_rate": 0.01,
+            "warmup_steps": 0,
+            "validations": 1,
+        }
+    }
+    save_settings(folder, flatten({"grounding": settings, "precision": "float32"}))
+    return folder
+
+
+def report(folder, model="grounding"):
+    store = Project.open(folder).store
+    return store.result_of(store.require(f"{model}_report")).read_json("report.json")
+
+
+def verdicts(folder, asset):
+    project = Project.open(folder)
+    return {check.name: check.run(project, project.require(asset)) for check in stage_named(asset).checks}
+
+
+def invoke(*arguments):
+    """A command in this process, which saves importing its libraries again. Gives what it prints."""
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout) if "--json" in arguments else result.stdout
+
+
+def contents(folder):
+    """Every table, and every live sample of the shards."""
+    store = Project.open(folder).store
+    found = {name: rows(folder, name) for name in TABLES if name == "failures" or store.current(name)}
+    for asset in ("grounding_shards", "cobe_shards"):
+        if store.current(asset):
+            made = shards(folder, asset)
+            found[asset] = {r["key"]: (r["video"], r["split"], made.raw(r)) for r in made.rows if r["live"]}
+    return found

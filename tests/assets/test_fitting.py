@@ -18,11 +18,11 @@ def stored(project, asset, name):
     return (Project.open(project).store.root / record(project, asset).location).read(name)
 
 
-def test_a_new_learning_rate_only_retrains_and_going_back_costs_nothing(demo):
+def test_a_new_learning_rate_only_retrains_and_going_back_only_scores(demo):
     rate = Project.open(demo).settings.grounding.training.learning_rate
     changed = run(demo, settings={"grounding.training.learning_rate": 0.0123})
     assert computed(changed) == {"grounding_checkpoint": 1, "grounding_report": 1}
-    assert computed(run(demo, settings={"grounding.training.learning_rate": rate})) == {}
+    assert computed(run(demo, settings={"grounding.training.learning_rate": rate})) == {"grounding_report": 1}
 
 
 def test_the_test_truth_has_no_part_in_the_checkpoint(demo):

@@ -31,7 +31,7 @@ def test_the_users_value_beats_the_preset():
         ({"grounding.network.heads": 7}, "must divide"),
         ({"c3d.weights": "train"}, "needs c3d.clips"),
         ({"preset": "paper"}, "needs epic.boxes"),
-        ({"preset": "huge"}, "'default' or 'paper'"),
+        ({"preset": "huge"}, "'default', 'paper'"),
     ],
 )
 def test_a_bad_setting_is_named(given, message):
@@ -75,6 +75,7 @@ def test_saving_keeps_comments_and_never_writes_a_bad_value(tmp_path):
 
 def test_every_setting_that_changes_a_result_belongs_to_a_stage():
     claimed = {key for stage in STAGES for key in values_of(validate({}), stage.settings + stage.watches)}
+    claimed |= {key for key in DEFAULTS if key.startswith(("automation.", "checks."))}
     assert DEFAULTS.keys() - claimed == {"preset", "device", "precision", "store.url", "shards.max_megabytes"}
 
 

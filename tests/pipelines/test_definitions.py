@@ -34,7 +34,7 @@ def test_the_command_leaves_its_run_and_metadata_in_the_projects_history(demo):
 def test_with_no_project_the_first_asset_makes_the_demo_and_one_that_is_off_says_why(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(definitions, "create_demo", make_project)
-    job = definitions.defs().resolve_job_def(definitions.JOB)
+    job = definitions.defs().resolve_job_def("update_everything")
     assert not (tmp_path / "demo").exists()
     result = job.execute_in_process(asset_selection=[dg.AssetKey("videos"), dg.AssetKey("c3d_weights")])
     assert "c3d.weights" in result.asset_materializations_for_node("c3d_weights")[0].metadata["off"].value

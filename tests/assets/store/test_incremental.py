@@ -1,6 +1,7 @@
 import pytest
 
 from showtell.assets.errors import BadFile, ShowtellError
+from showtell.assets.store.checked import Checked
 from showtell.assets.store.incremental import Refresher
 from showtell.assets.store.keys import digest
 from showtell.assets.store.store import Store
@@ -22,7 +23,9 @@ def refresh(store, keys, errors=None, retry_failed=False):
             raise errors[item]
         return {"length": len(item)}
 
-    refresher = Refresher(store, "stage", {}, retry_failed, dict, lambda entries, total: entries)
+    refresher = Refresher(
+        store, "stage", {}, Checked(store, "stage"), retry_failed, dict, lambda entries, total: entries
+    )
     return worked, refresher.refresh({item: digest(key) for item, key in keys.items()}, work)
 
 

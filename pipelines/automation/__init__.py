@@ -1,0 +1,1 @@
+"""What keeps a project current while `dagster dev` runs."""
