@@ -1,11 +1,38 @@
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 from showtell.assets.errors import ShowtellError
 from showtell.assets.fitting import building, save_weights, summarize_training, train_task
 from showtell.assets.grounding.dataset import GroundingData
+from showtell.assets.grounding.samples import FEATURE_FILES
 from showtell.assets.shards.reader import Shards
 from showtell.assets.stage import Outcome
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
+from showtell.models.grounding.timeline import Query, Timeline
+from showtell.models.options import Pretrained
+
+if TYPE_CHECKING:
+    from showtell.models.grounding.paper.task import PaperTask
+    from showtell.models.grounding.pyramid.task import PyramidTask
+
+
+def build_task(
+    step: Step,
+    text_model: Pretrained,
+    train: list[Query],
+    val: list[Query],
+    timeline: Callable[[str], Timeline],
+) -> "PyramidTask | PaperTask":
+    from showtell.models.grounding.paper.task import PaperTask
+    from showtell.models.grounding.pyramid.task import PyramidTask
+
+    settings = step.settings.grounding
+    if settings.model == "pyramid":
+        return PyramidTask(settings.pyramid, text_model, train, val, timeline, step.compute)
+    shape, min_crop = settings.network, settings.min_crop
+    return PaperTask(settings.model, shape, text_model, min_crop, train, val, timeline, step.compute)
 
 
 def fit(step: Step) -> Outcome:
@@ -13,7 +40,8 @@ def fit(step: Step) -> Outcome:
     text_model = step.pin(settings.text_model)
 
     def work(result: Folder) -> Facts:
-        features = {kind: how for kind, how in shards.about["features"].items() if kind in settings.features}
+        wanted = {*settings.features, FEATURE_FILES}
+        features = {kind: how for kind, how in shards.about["features"].items() if kind in wanted}
         if not features:
             raise ShowtellError(f"grounding.features must name {' or '.join(shards.about['features'])}.")
         data = GroundingData(shards, features)
@@ -25,15 +53,12 @@ def fit(step: Step) -> Outcome:
                 "Add narrated videos or annotations."
             }
         with building(step, settings.training):
-            from showtell.models.grounding.paper.task import PaperTask
-
-            shape, min_crop = settings.network, settings.min_crop
-            task = PaperTask(
-                settings.model, shape, text_model, min_crop, train, val, data.timeline, step.compute
-            )
+            task = build_task(step, text_model, train, val, data.timeline)
         facts = train_task(step, task, settings.training, result, "val mIoU")
-        save_weights(result, task.model, task.grounder.card | {"features": features})
+        save_weights(result, task.grounder.network, task.grounder.card | {"features": features})
         return facts | {"train queries": len(train), "val queries": len(val)}
 
-    key = step.key(shards.identity("train", "val"), text_model.identity)
+    # Another model's settings are no reason to train again.
+    own = settings.model_dump(include={"pyramid"} if settings.model == "pyramid" else {"network", "min_crop"})
+    key = step.key(shards.identity("train", "val"), text_model.identity, own)
     return step.refresh_whole(key, work, summarize_training(step))

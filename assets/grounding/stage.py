@@ -28,10 +28,9 @@ grounding_checkpoint = Stage(
     description="The model that finds the moment a sentence describes, trained from the shards alone.",
     work="grounding.fit:fit",
     needs=("grounding_shards",),
-    settings=tuple(
-        f"grounding.{key}" for key in ("model", "features", "min_queries", "min_crop", "network", "training")
-    ),
-    watches=("grounding.text_model",),
+    code_version=2,
+    settings=tuple(f"grounding.{key}" for key in ("model", "features", "min_queries", "training")),
+    watches=tuple(f"grounding.{key}" for key in ("text_model", "pyramid", "network", "min_crop")),
     per_video=False,
     cost=(4.1, 560_000),
     checks=OF_CHECKPOINTS,

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Protocol
 
 from showtell.models.checkpoints import Card
+from showtell.models.grounding.metrics import score_moments
 from showtell.models.grounding.timeline import Query, Timeline
 
 GUESSES = 10  # for each sentence: mAP looks at the first ten
@@ -25,3 +26,12 @@ def ground_all(
         for video, asked in groupby(queries, key=lambda query: query.video)
         for spans in grounder.ground(timeline(video), [query.sentence for query in asked])
     ]
+
+
+def validation_score(
+    grounder: Grounder, queries: Sequence[Query], timeline: Callable[[str], Timeline]
+) -> float | None:
+    """mIoU, which is steadier than recall on few queries."""
+    if not queries:
+        return None
+    return score_moments(ground_all(grounder, queries, timeline), [query.spans for query in queries])["mIoU"]

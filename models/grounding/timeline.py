@@ -37,6 +37,10 @@ class Timeline:
         steps_s = np.diff(max((edges_s for edges_s, _ in self.kinds), key=len))
         return float(np.median(steps_s[steps_s > 0]))
 
+    def even_cuts(self, step_s: float) -> np.ndarray:
+        """The times that part the whole video into equal stretches of about `step_s`."""
+        return np.linspace(0, self.duration_s, max(1, round(self.duration_s / step_s)) + 1)
+
     def tokens(self, clips: int, start_s: float, end_s: float) -> np.ndarray:
         """[clips + 1, width]: the mean feature around each clip boundary between the two times."""
         cuts_s = start_s + (np.arange(clips + 2) - 0.5) * (end_s - start_s) / clips

@@ -50,8 +50,9 @@ SETTINGS: dict[str, Any] = {
     "grounding": {
         "annotations": "truth/moments",
         "features": ["c3d_features"],  # the actions are all motion, and stills only help it to overfit
-        "network": {"clips": 24, "width": 64, "queue_size": 256, "dropout": 0.0},
-        "training": {"epochs": 60, "batch_size": 32, "learning_rate": 1e-3, "validations": 3},
+        "pyramid": {"step_s": 0.5},  # finer than the features, since an action lasts only a few of their rows
+        "network": {"clips": 24, "width": 64, "queue_size": 256, "dropout": 0.0},  # for the paper's model
+        "training": {"epochs": 12, "validations": 3},
     },
     "cobe": {
         "annotations": "truth/boxes",
