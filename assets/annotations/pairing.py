@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from unicodedata import normalize
 
 from showtell.assets.annotations.moment_file import Moment
 from showtell.assets.annotations.moments import read_moments
@@ -83,12 +84,12 @@ def _answers(
     videos = {name: names.resolve(name) for name in {moment.video for _, moment in truth}}
     waiting = defaultdict(list)
     for index, (qid, moment) in enumerate(truth):
-        waiting[qid if by_qid else (videos[moment.video], moment.sentence)].append(index)
+        waiting[qid if by_qid else (videos[moment.video], normalize("NFC", moment.sentence))].append(index)
 
     answers, surplus = {}, []
     for prediction in predictions:
         place, (qid, video, sentence), _ = prediction
-        key = qid if by_qid else (video, sentence)
+        key = qid if by_qid else (video, normalize("NFC", sentence))
         if key not in waiting:
             surplus.append(prediction)
             continue

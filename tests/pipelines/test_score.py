@@ -69,6 +69,11 @@ def test_a_repeated_sentence_is_paired_in_order(score):
     assert score(lines(CUT, FRY | {"sentence": "cut it"}), truth=twice) == (EXPECTED, "")
 
 
+def test_accents_match_however_they_are_encoded(score):
+    decomposed = FRY | {"sentence": "saute\u0301 it"}
+    assert score(lines(CUT, decomposed), truth=TRUTH.replace("fry", "saut\xe9")) == (EXPECTED, "")
+
+
 def test_what_does_not_fit_is_told(score):
     scores, told = score(lines(CUT, FRY, CUT | {"video": "kale"}))
     assert scores == EXPECTED and "1 of the 3 predictions answer no query" in told
