@@ -32,17 +32,24 @@ def all_failures(store: Store) -> list[Row]:
     return [row for state in states for row in failures_of(store, state)]
 
 
+def library_state(store: Store) -> State:
+    state = store.require("videos")
+    if state.record.off:
+        raise ShowtellError(f"There are no videos. {state.record.off}")
+    return state
+
+
 def rows_by_video(store: Store, name: str) -> Iterator[tuple[str, str, list[Row]]]:
     """Id, path and rows, for each video that is in the library now."""
     state = store.require(name)
-    for video, entry in read_library(store.require("videos")).items():
+    for video, entry in read_library(library_state(store)).items():
         if video in state.finished:
             yield video, entry.file.path, store.result_of(state, video).read_rows()
 
 
 def table(store: Store, name: str) -> Iterator[Row]:
     if name == "videos":
-        yield from store.require(name).folder.read_rows()
+        yield from library_state(store).folder.read_rows()
     elif name == "failures":
         yield from all_failures(store)
     elif name in PER_VIDEO:

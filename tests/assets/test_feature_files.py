@@ -70,6 +70,13 @@ def test_a_sample_and_its_place_in_the_ledger(folder):
     assert Ledger(Project.open(folder).store).splits[f"id:{row['video_id']}"] == "test"
 
 
+def test_tables_of_videos_say_why_there_are_none(folder):
+    update(folder)
+    for name in ("videos", "frames"):
+        with pytest.raises(ShowtellError, match="There are no videos"):
+            rows(folder, name)
+
+
 def test_every_format_and_spelling_of_a_name_gives_the_same_keys(folder):
     update(folder)
     arrays = {path.stem: np.load(path) for path in (folder / "features").iterdir()}
