@@ -42,7 +42,7 @@ class Project:
             is_path = is_path or (key == "c3d.weights" and value not in KEYWORDS)
             if is_path and not self.path(value).exists():
                 raise ShowtellError(f"{self.path(value)} does not exist ({key}).")
-        if not (videos := self.path(self.settings.videos.folder)).is_dir():
+        if self.settings.videos.folder and not (videos := self.path(self.settings.videos.folder)).is_dir():
             raise ShowtellError(f"{videos} is a file. Name the folder that holds the videos.")
 
     @cached_property

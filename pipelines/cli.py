@@ -5,7 +5,7 @@ import sys
 import typer
 
 from showtell.assets.errors import ShowtellError
-from showtell.pipelines.commands import reading, running
+from showtell.pipelines.commands import reading, running, score
 from showtell.pipelines.commands.arguments import tell
 from showtell.pipelines.environment import prepare_environment
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 app.add_typer(running.app)
 app.add_typer(reading.app)
+app.add_typer(score.app, name="score")
 
 
 def main() -> None:

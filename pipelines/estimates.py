@@ -39,6 +39,10 @@ def cost_of(project: Project, stage: Stage) -> tuple[float, float] | None:
 
 
 def estimate(project: Project, stages: Sequence[Stage], limit: int | None) -> dict[str, dict[str, Any]]:
+    if not project.settings.videos.folder:  # the rates are for a minute of video, and there is none
+        unknown = {"videos": None, "estimated_seconds": None, "estimated_bytes": None}
+        found = standings(project, limit, look_for_damage=True)
+        return {s.name: {"state": found[s.name].state, "why": found[s.name].why} | unknown for s in stages}
     changes = folder_changes(project, limit)
     found, minutes, plan = (
         standings(project, limit, look_for_damage=True),

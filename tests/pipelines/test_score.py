@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from showtell.assets.errors import ShowtellError
-from showtell.pipelines.score import app
+from showtell.pipelines.commands.score import app
 
 TRUTH = "video,start,end,sentence\nleek,0,10,cut it\nleek,20,30,fry it\n"
 CUT = {"video": "leek", "sentence": "cut it", "guesses": [[0, 10]]}

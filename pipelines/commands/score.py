@@ -2,13 +2,13 @@
 
 import enum
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from showtell.pipelines.printing import as_columns, visible
+from showtell.pipelines.commands.arguments import AsJson, tell
+from showtell.pipelines.printing import as_columns
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -34,7 +34,7 @@ def moments(
     allow_missing: Annotated[
         bool, typer.Option("--allow-missing", help="Count a query without a prediction as a miss.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """R@1 and R@5 at each IoU, mean IoU and mAP."""
     from showtell.assets.annotations.pairing import pair_files
@@ -43,7 +43,7 @@ def moments(
     pairs = pair_files(truth, predictions, split, allow_missing)
     scores = score_moments(pairs.guesses, pairs.truths, "ge" if iou_rule == "ge" else "gt")
     for note in pairs.notes:
-        print(visible(note), file=sys.stderr)
+        tell(note)
     if as_json:
         print(json.dumps(scores))
     else:
