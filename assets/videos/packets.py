@@ -16,7 +16,7 @@ from typing import Any
 from showtell.assets.videos.process import FILE, INPUT_OPTIONS, run
 
 ENTRIES = (
-    "packet=stream_index,pts_time,dts_time,duration_time,flags"
+    "packet=stream_index,pts_time,dts_time,duration_time,flags,pos,size"
     ":stream=index,codec_type,codec_name,width,height,sample_aspect_ratio,color_transfer,start_time"
     ",field_order,time_base,nb_frames"
     ":stream_disposition:stream_tags=language:stream_side_data=displaymatrix"
@@ -44,6 +44,7 @@ class Track:
     first_s: float = math.inf
     last_s: float = -math.inf  # when the last packet begins
     end_s: float = -math.inf
+    end_byte: int = 0  # about where in the file the packets end
     runs: list[list[Span]] = field(default_factory=lambda: [[]])  # a new one wherever the times jump back
     _moved_s: float = 0.0
     _dts_s: float = -math.inf
@@ -101,10 +102,12 @@ def read_packets(path: Path, header_only: bool = False) -> tuple[dict[str, Any],
 
 
 def _add_packet(tracks: dict[int, Track], packet: dict[str, str]) -> None:
+    track = tracks[int(packet["stream_index"])]
+    track.end_byte = max(track.end_byte, int(packet.get("pos", 0)) + int(packet.get("size", 0)))
     pts = packet.get("pts_time", packet.get("dts_time"))
     if pts is not None and "D" not in packet["flags"]:  # D: cut away by an edit list
         dts_s = float(packet["dts_time"]) if "dts_time" in packet else None
-        tracks[int(packet["stream_index"])].add(float(pts), dts_s, float(packet.get("duration_time", 0)))
+        track.add(float(pts), dts_s, float(packet.get("duration_time", 0)))
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[str]:

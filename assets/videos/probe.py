@@ -7,7 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from showtell.assets.errors import BadFile
+from showtell.assets.errors import BadFile, ShowtellError
+from showtell.assets.source_files import read_through
 from showtell.assets.videos.blame import checks_blame
 from showtell.assets.videos.breaks import AUDIO_PADDING_S, AUDIO_RUN_UP_S, Steps, close_breaks
 from showtell.assets.videos.packets import Track, read_packets
@@ -81,6 +82,8 @@ def probe(path: Path) -> VideoInfo:
     header, tracks = read_packets(path)
     container = header["format"]["format_name"]
     broadcast = container in BROADCAST_FORMATS
+    if broadcast or container == "asf":
+        _check_read_to_end(path, tracks)
     video, audio = _choose_streams(header["streams"], tracks)
     _check_complete(header["format"], video, tracks)
     if container == "asf":
@@ -209,6 +212,18 @@ def _check_complete(file: dict[str, Any], video: Stream, tracks: dict[int, Track
     # A file that was written to a pipe has a huge placeholder for its length.
     if found_s + slack_s < promised_s <= MAX_DURATION_S:
         raise BadFile(f"{TRUNCATED}: it holds {found_s:.1f} s of {promised_s:.1f} s. {REMEDY}")
+
+
+def _check_read_to_end(path: Path, tracks: dict[int, Track]) -> None:
+    """ffprobe takes a read error for the end, in silence, and these formats have no length to compare."""
+    if max((track.end_byte for track in tracks.values()), default=0) < 0.99 * path.stat().st_size:
+        read_through(path)
+        if _count_packets(read_packets(path)[1]) != _count_packets(tracks):
+            raise ShowtellError(f"The drive failed while {path} was read. Run again.")
+
+
+def _count_packets(tracks: dict[int, Track]) -> int:
+    return sum(track.packets for track in tracks.values())
 
 
 def _check_asf_size(path: Path) -> None:

@@ -88,6 +88,15 @@ def test_sound_that_a_read_error_cut_short_is_not_kept(video, sabotage):
     assert list(audio_samples(*video))
 
 
+def test_a_broadcast_that_ffprobe_read_half_of_is_not_taken_for_a_short_one(tmp_path, sabotage):
+    whole, half = write_video(tmp_path / "a.ts"), tmp_path / "half.ts"
+    half.write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
+    sabotage("ffprobe", f"""for a; do shift; [ $a = file:{whole} ] && a={half}; set -- "$@" "$a"; done""")
+    with machines_fault("drive failed"):
+        probe(whole)
+    assert probe(whole).duration_s == 3
+
+
 def test_a_bad_sector_is_the_drives_fault(video, sabotage, monkeypatch):
     class Unreadable(type(video[0])):
         def open(self, mode):
