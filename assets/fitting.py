@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from showtell.assets.errors import ShowtellError
 from showtell.assets.memory import memory_explained
-from showtell.assets.progress import console
 from showtell.assets.stage import Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
@@ -49,14 +48,11 @@ def train_task(
     from showtell.assets.saves import StoredSaves
     from showtell.models.training import train
 
-    def say(line: str) -> None:
-        step.options.log(f"{step.stage.name}: {line}")
-        console.print(f"{step.stage.name}: {line}")
-
     shapes = {name: list(parameter.shape) for name, parameter in task.model.named_parameters()}
     arithmetic = [step.compute.device.partition(":")[0], step.compute.precision]
     identity = digest(data, len(task), shapes, schedule.model_dump(), arithmetic)
-    saves = StoredSaves(step.store.saves(step.stage.name, result.path.rpartition("/")[2]), identity, say)
+    key = result.path.rpartition("/")[2]
+    saves = StoredSaves(step.store.saves(step.stage.name, key), identity, step.tell)
     try:
         with memory_explained(f"Lower its batch_size, which is {schedule.batch_size}."):
             history = train(task, schedule, step.compute, step.track, saves)

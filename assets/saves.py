@@ -1,6 +1,5 @@
 """A training's last two saves. Each new one replaces the older, so a whole one is there at every moment."""
 
-import hashlib
 import time
 from collections.abc import Callable
 
@@ -27,16 +26,16 @@ class StoredSaves:
             match slot.marker():
                 case None:
                     pass
-                case {"label": self.label, "step": int(step), "sha256": checksum}:
-                    found.append((step, checksum, slot))
+                case {"label": self.label, "step": int(step)}:
+                    found.append((step, slot))
                 case _:
                     self.say("passed over a save made with other data, device, precision or save format")
-        for step, checksum, slot in sorted(found, key=lambda save: -save[0]):
-            if slot.has(STATE) and checksum_of(step, data := slot.read(STATE)) == checksum:
+        for step, slot in sorted(found, key=lambda save: -save[0]):
+            if slot.intact():
                 self.say(f"resumed from step {step}")
                 self.resumed_from = step
                 self.slots.sort(key=lambda other: other is slot)
-                return data
+                return slot.read(STATE)
             self.say(f"passed over the save of step {step}, which is damaged")
         return None
 
@@ -44,16 +43,10 @@ class StoredSaves:
         return time.monotonic() >= self.due_s
 
     def add(self, state: TrainingState) -> None:
-        began_s, slot, data = time.monotonic(), self.slots[0], state.pack()
+        began_s, slot = time.monotonic(), self.slots[0]
         slot.clear()
-        slot.write(STATE, data)
-        slot.finish({"label": self.label, "step": state.step, "sha256": checksum_of(state.step, data)})
+        slot.write(STATE, state.pack())
+        slot.finish({"label": self.label, "step": state.step})
         self.slots.reverse()
         ended_s = time.monotonic()
         self.due_s = ended_s + max(SAVE_EVERY_S, (ended_s - began_s) / MAX_SAVING_SHARE)
-
-
-def checksum_of(step: int, data: bytes) -> str:
-    checksum = hashlib.sha256(str(step).encode())
-    checksum.update(data)
-    return checksum.hexdigest()

@@ -273,9 +273,7 @@ def assert_resumes_exactly(project, asset, settings, tmp_path):
     stop_after_one_step(project, asset, settings)
     said = []
     run(project, asset, log=said.append)
-    assert (
-        f"{asset}: resumed from step 1" in said and record(project, asset).metadata["resumed from step"] == 1
-    )
+    assert "resumed from step 1" in said and record(project, asset).metadata["resumed from step"] == 1
     for name in ("model.safetensors", "history.json"):
         assert stored(project, asset, name) == stored(unbroken, asset, name)
 
