@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import dagster as dg
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, create_model
 
 from showtell.assets.errors import ShowtellError
 from showtell.assets.graph import INGEST, open_experiment
@@ -41,6 +41,11 @@ class ProjectResource(dg.ConfigurableResource):
     _project: Project | None = PrivateAttr(None)
     _held: ExitStack = PrivateAttr(default_factory=ExitStack)
     _announced: set[str] = PrivateAttr(default_factory=set)
+
+    @classmethod
+    def at(cls, folder: Path, **fields: Any) -> Self:
+        """Makes the folder the field's default, or any config in the launchpad would have to repeat it."""
+        return create_model(cls.__name__, __base__=cls, folder=(str, str(folder)))(**fields)
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:

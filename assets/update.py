@@ -71,7 +71,9 @@ def advance(step: Step) -> State:
         state = save_state(step, outcome, causes)
     except Damaged:
         for name, used in step.store.ancestry(list(step.inputs.values())).items():
-            Checked(step.store, name, used.record.experiment).forget()  # so that the next run looks closely
+            Checked(
+                step.store.root, name, used.record.experiment
+            ).forget()  # so that the next run looks closely
         raise
     if outcome.location:
         step.checked.trust(state.record.location)

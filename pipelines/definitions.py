@@ -37,11 +37,10 @@ def build_definitions(project: ProjectResource) -> dg.Definitions:
     )
 
 
-def build_automation(project: ProjectResource) -> dg.Definitions:
-    folder = Path(project.folder)
+def build_automation(folder: Path) -> dg.Definitions:
     settings = read_settings(folder, {}).automation
     return dg.Definitions(
-        sensors=[arrivals_sensor(project, settings)], schedules=[nightly_schedule(folder, settings)]
+        sensors=[arrivals_sensor(folder, settings)], schedules=[nightly_schedule(folder, settings)]
     )
 
 
@@ -49,5 +48,5 @@ def build_automation(project: ProjectResource) -> dg.Definitions:
 def defs() -> dg.Definitions:
     prepare_environment()
     folder = os.environ.get("SHOWTELL_PROJECT")
-    project = (ProjectResource if folder else DemoResource)(folder=str(Path(folder or "demo").resolve()))
-    return dg.Definitions.merge(build_definitions(project), build_automation(project))
+    project = (ProjectResource if folder else DemoResource).at(Path(folder or "demo").resolve())
+    return dg.Definitions.merge(build_definitions(project), build_automation(Path(project.folder)))

@@ -46,7 +46,7 @@ def run_job(
 ) -> dg.ExecuteInProcessResult:
     """`resource` holds ProjectResource's fields. A failed step stops those after it, and then raises."""
     definitions = build_definitions(
-        ProjectResource(folder=str(project.folder), experiment=dict(project.experiment.overrides), **resource)
+        ProjectResource.at(project.folder, experiment=dict(project.experiment.overrides), **resource)
     )
     with project.lock("history"):  # the first to open the history creates its tables
         instance = dg.DagsterInstance.local_temp(str(dagster_home(project)), {"compute_logs": NO_CAPTURE})

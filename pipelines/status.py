@@ -72,7 +72,7 @@ def own_change(project: Project, stage: Stage, state: State) -> str | None:
 
 def count_damaged(store: Store, state: State) -> int:
     asset = state.record.asset
-    checked = Checked(store, asset)
+    checked = Checked(store.root, asset)
     if state.record.off or checked.covers(state):
         return 0
     if asset.endswith("_shards"):

@@ -132,12 +132,16 @@ def invoke(*arguments):
     return json.loads(result.stdout) if "--json" in arguments else result.stdout
 
 
+def is_on(state):
+    return state and not state.record.off
+
+
 def contents(folder):
     """Every table, and every live sample of the shards."""
     store = Project.open(folder).store
-    found = {name: rows(folder, name) for name in TABLES if name == "failures" or store.current(name)}
+    found = {name: rows(folder, name) for name in TABLES if name == "failures" or is_on(store.current(name))}
     for asset in ("grounding_shards", "cobe_shards"):
-        if store.current(asset):
+        if is_on(store.current(asset)):
             made = shards(folder, asset)
             found[asset] = {r["key"]: (r["video"], r["split"], made.raw(r)) for r in made.rows if r["live"]}
     return found

@@ -32,7 +32,7 @@ def match_index(project: Project, state: State) -> Verdict:
         shards = Shards.of(project.store, state)
     except Damaged as error:
         return Verdict(False, str(error))
-    damaged = damaged_tars(project.store, shards, Checked(project.store, state.record.asset))
+    damaged = damaged_tars(project.store, shards, Checked(project.store.root, state.record.asset))
     counts = {"tars": len(shards.tars), "damaged tars": len(damaged)}
     if damaged:
         remedy = f"`showtell run --select {state.record.asset}` rebuilds them."

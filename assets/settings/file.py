@@ -54,6 +54,8 @@ def validate(given: Mapping[str, Any]) -> Settings:
             hint = f"Did you mean {' or '.join(near)}?" if near else "docs/settings.md lists them."
             raise ShowtellError(f"There is no setting {key}. {hint}")
     tree: dict[str, Any] = {}
+    if any(key.startswith(("grounding.network.", "grounding.min_crop")) for key in given):
+        given = {"grounding.model": "paper", **given}  # the default model would ignore these
     model = str(given["grounding.model"]) if "grounding.model" in given else None
     defaults = DEFAULTS | flatten(defaults_for(str(given.get("preset", "default")), model))
     defaults |= {"videos.folder": ""} if given.get("grounding.feature_files") else {}

@@ -2,15 +2,15 @@
 
 from contextlib import suppress
 
+from showtell.assets.store.folder import Folder
 from showtell.assets.store.state import State
-from showtell.assets.store.store import Store
 
 
 class Checked:
     """A cache for one asset. Without it a run is slower, and no less right."""
 
-    def __init__(self, store: Store, asset: str, experiment: str = "") -> None:
-        self.root, self.name = store.root, f"checked/{experiment}{'-' if experiment else ''}{asset}.json"
+    def __init__(self, root: Folder, asset: str, experiment: str = "") -> None:
+        self.root, self.name = root, f"checked/{experiment}{'-' if experiment else ''}{asset}.json"
         self.state: int | None = None  # the number of the state that `before` covers in full
         self.before: dict[str, int] = {}  # by path within the store, its stamp
         self.now: dict[str, int] = {}
@@ -35,5 +35,5 @@ class Checked:
 
     def forget(self) -> None:
         self.state, self.before = None, {}
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             self.root.fs.rm_file(f"{self.root.path}/{self.name}")

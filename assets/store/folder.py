@@ -87,8 +87,8 @@ class Folder:
         try:
             if "checksums" in marker:
                 whole = all(self.checksum(name) == known for name, known in marker["checksums"].items())
-            else:  # 0.1.0 recorded sizes alone
-                whole = self.sizes().items() >= marker.get("files", {}).items()
+            else:  # 0.1.0 recorded sizes alone, and only of results
+                whole = "facts" not in marker or self.sizes().items() >= marker["files"].items()
         except FileNotFoundError:
             return None
         return marker if whole else None

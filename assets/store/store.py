@@ -5,6 +5,7 @@ import pyarrow as pa
 import pydantic
 
 from showtell.assets.errors import Damaged, ShowtellError
+from showtell.assets.store.checked import Checked
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.state import MANIFEST, WHOLE, Input, Record, State
 
@@ -52,6 +53,7 @@ class Store:
         asset = state.record.asset
         folder = self.result(asset, state.manifest[item].key)
         if folder.path not in self.verified and not folder.intact():
+            Checked(self.root, asset, state.record.experiment).forget()  # so that the next run looks closely
             raise Damaged(f"{folder.path} is damaged. `showtell run --select {asset}` rebuilds it.")
         self.verified.add(folder.path)
         return folder

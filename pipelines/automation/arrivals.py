@@ -6,7 +6,6 @@ from pathlib import Path
 
 import dagster as dg
 
-from showtell.assets.dagster_asset import ProjectResource
 from showtell.assets.graph import INGEST
 from showtell.assets.narration.stage import caption_file, narration
 from showtell.assets.presence import runs_in
@@ -57,9 +56,7 @@ def wait_after(record: dg.RunRecord, tries: int) -> float:
     return min(LONGEST_WAIT_S, FIRST_WAIT_S * 2.0 ** min(tries - 1, 10))
 
 
-def arrivals_sensor(resource: ProjectResource, settings: Automation) -> dg.SensorDefinition:
-    folder = Path(resource.folder)
-
+def arrivals_sensor(folder: Path, settings: Automation) -> dg.SensorDefinition:
     @dg.sensor(
         job=ingest,
         minimum_interval_seconds=settings.watch_every_s,
@@ -99,9 +96,9 @@ def arrivals_sensor(resource: ProjectResource, settings: Automation) -> dg.Senso
                     f"The last ingest did not finish. The next starts {again}when a file changes."
                 )
         context.update_cursor(json.dumps([attempt, tries + 1]))
-        config = {"folder": str(folder), "settled_only": True}
         return dg.RunRequest(
-            run_config={"resources": {"project": {"config": config}}}, tags={"showtell/cause": news or BEHIND}
+            run_config={"resources": {"project": {"config": {"settled_only": True}}}},
+            tags={"showtell/cause": news or BEHIND},
         )
 
     return arrivals

@@ -89,9 +89,7 @@ def main(demo, folder, count=10_000):
     written = {path: size for path, size in shard_files(folder).items() if path not in before}
     tars = sum(size for (path, _), size in written.items() if path.suffix == ".tar")
     whole = sum(before.values())
-    print(
-        f"1% more videos: {seconds:.1f} s; {sum(written.values()) / whole:.2%} more shard bytes, {tars / whole:.2%} in tars"
-    )
+    print(f"1% more: {seconds:.1f} s; shards {sum(written.values()) / whole:+.2%}, tars {tars / whole:+.2%}")
 
 
 if __name__ == "__main__":

@@ -7,9 +7,11 @@ import pytest
 from showtell.assets.dagster_asset import ProjectResource
 from showtell.assets.errors import ShowtellError
 from showtell.assets.presence import present
+from showtell.assets.project import Project
 from showtell.assets.settings.file import save_settings
 from showtell.pipelines.automation import arrivals, runs
 from showtell.pipelines.definitions import build_automation, build_definitions
+from showtell.pipelines.history import dagster_home
 from tests.footage import write_video
 from tests.projects import add_scenes, rows, run, write_srt
 
@@ -20,9 +22,13 @@ class Daemon:
     """Ticks by hand. The runs that it records are never executed."""
 
     def __init__(self, folder):
-        resource = ProjectResource(folder=str(folder))
-        self.folder, self.cursor, self.instance = folder, None, dg.DagsterInstance.ephemeral()
-        self.definitions = dg.Definitions.merge(build_definitions(resource), build_automation(resource))
+        resource = ProjectResource.at(folder)
+        self.folder, self.cursor, self.instance = (
+            folder,
+            None,
+            dg.DagsterInstance.local_temp(str(dagster_home(Project.open(folder)))),
+        )
+        self.definitions = dg.Definitions.merge(build_definitions(resource), build_automation(folder))
 
     def tick(self):
         context = dg.build_sensor_context(self.instance, self.cursor, definitions=self.definitions)
@@ -71,7 +77,7 @@ def test_runs_do_not_pile_up_and_training_does_not_hold_ingest_back(daemon, demo
         assert daemon.tick() == "Ingest is under way."
     with present(demo, daemon.record(Status.STARTED, "retrain").run_id, "training"):
         assert daemon.tick() == "1 new or changed"
-    daemon.record(Status.QUEUED)
+    daemon.record(Status.STARTING)
     write_video(demo / "videos/newer.mp4", seed=1)
     assert daemon.tick() == "Ingest is under way."
 
@@ -143,7 +149,7 @@ def test_the_schedule_retrains_only_the_model_whose_shards_changed(daemon, demo)
     assert daemon.night() == "The shards have not changed since the last reports."
     run(demo, "grounding_shards", "cobe_shards", settings={"pseudo_boxes.threshold": 0.4})
     assert daemon.night() == ["cobe_checkpoint", "cobe_report"]
-    daemon.record(Status.QUEUED, "retrain")
+    daemon.record(Status.STARTING, "retrain")
     assert daemon.night() == "Training is under way."
 
 

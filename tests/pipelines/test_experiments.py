@@ -21,7 +21,7 @@ def own_files(folder):
 def test_a_launchpad_experiment_has_its_own_report_and_lineage_and_changes_nothing_else(scenes):
     run(scenes)
     before, current = own_files(scenes), report(scenes)
-    job = build_definitions(ProjectResource(folder=str(scenes))).resolve_job_def("retrain")
+    job = build_definitions(ProjectResource.at(scenes)).resolve_job_def("retrain")
     experiment = {"grounding": {"training.learning_rate": 1e-9}}
     result = job.execute_in_process({"resources": {"project": {"config": {"experiment": experiment}}}})
     shown = result.asset_materializations_for_node("grounding_report")[0].metadata

@@ -24,7 +24,7 @@ def refresh(store, keys, errors=None, retry_failed=False):
         return {"length": len(item)}
 
     refresher = Refresher(
-        store, "stage", {}, Checked(store, "stage"), retry_failed, dict, lambda entries, total: entries
+        store, "stage", {}, Checked(store.root, "stage"), retry_failed, dict, lambda entries, total: entries
     )
     return worked, refresher.refresh({item: digest(key) for item, key in keys.items()}, work)
 

@@ -1,4 +1,4 @@
-"""made_by_0.1.0.tar.xz is a project of three generated videos, run to its grounding report by that release."""
+"""made_by_0.1.0.tar.xz holds three generated videos, run to their grounding report by that release."""
 
 import json
 import tarfile
