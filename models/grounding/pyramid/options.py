@@ -25,7 +25,7 @@ class PyramidOptions(Options):
     match_weight: NonNegativeFloat = 0.5
     vtc_weight: NonNegativeFloat = 0.0
     queue_size: PositiveInt = 1024
-    nms_sigma: PositiveFloat = 0.5
+    nms_sigma: PositiveFloat = 0.1
 
     @model_validator(mode="after")
     def heads_divide_width(self) -> Self:
