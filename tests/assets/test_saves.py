@@ -70,7 +70,8 @@ class PeaksEarly(Toy):
 
 class PaperNetwork(Toy):
     def __init__(self):
-        self.model = GroundingNetwork(GroundingShape(clips=6, width=8, blocks=1, queue_size=10), 3, 3, 5)
+        shape = GroundingShape(clips=6, width=8, blocks=1, queue_size=10)
+        self.model = GroundingNetwork("paper", shape, 3, 3, 5)
 
     def batch(self, indexes, rng):
         video, words = (torch.tensor(rng.normal(size=(4, length, 3))).float() for length in (7, 5))
