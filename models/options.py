@@ -83,12 +83,16 @@ class LossWeights(Options):
 
 
 class GroundingShape(Options):
-    clips: int = Field(default=64, ge=2, le=512)
-    width: int = Field(default=128, ge=2, multiple_of=2)
+    clips: int = Field(default=32, ge=2, le=512)
+    width: int = Field(default=64, ge=2, multiple_of=2)
     heads: PositiveInt = 4
     blocks: PositiveInt = 3
     co_attention_layers: PositiveInt = 2  # in each block, before its connected attention
-    dropout: float = Field(default=0.1, ge=0, lt=1)
+    # In tokens, of the fastest wave of the position codes. The usual sinusoid has 2 pi.
+    position_period: PositiveFloat = 6.0
+    dropout: float = Field(default=0.0, ge=0, lt=1)
+    # Added in training. Along any one direction, as a share of a token's usual distance from the mean.
+    feature_noise: NonNegativeFloat = 0.125
     queue_size: PositiveInt = 1024
     boundary_plateau: float = Field(default=0.7, gt=0, le=1)  # start and end targets above this become 1
     nms_iou: float = Field(default=0.37, ge=0, le=1)

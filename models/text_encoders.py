@@ -1,7 +1,9 @@
 """Frozen encoders that give one vector for each word of a sentence."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Protocol
@@ -69,27 +71,68 @@ class TransformerWords:
 
 
 class StaticWords:
-    """GloVe's text format: a word and its numbers on each line. Unknown words get zeros."""
+    """GloVe's text format: a word and its numbers on each line. Unknown words get zeros.
+
+    A corpus uses few of the 400,000 words, so only their places in the file are kept, and a word's
+    numbers are read when it is first asked for.
+    """
 
     def __init__(self, path: Path) -> None:
-        with path.open(encoding="utf-8") as lines:
-            first = next(lines, "").split()
-            if len(first) == 2 and all(map(str.isdigit, first)):  # word2vec's header: words, width
-                self.width = int(first[1])
+        self.path = path
+        self.places: dict[bytes, int] = {}
+        self.vectors: dict[str, np.ndarray] = {}
+        # As bytes, since some words are characters that count as spaces or line ends in text.
+        with path.open("rb", buffering=1 << 20) as lines:
+            place = lines.seek(len(BOM_UTF8) if lines.read(len(BOM_UTF8)) == BOM_UTF8 else 0)
+            first = lines.readline()
+            if first.startswith((b"PK\x03\x04", b"\x1f\x8b")):
+                raise ValueError(f"{path} is an archive: unpack it, and name the text file inside")
+            fields = first.split()
+            if len(fields) == 2 and all(map(bytes.isdigit, fields)):  # word2vec's header: words, width
+                self.width, place = int(fields[1]), place + len(first)
             else:
-                self.width = len(first) - 1
-                lines.seek(0)
+                self.width = len(fields) - 1
             if self.width < 1:
                 raise ValueError(f"{path} does not begin with a word and its numbers")
-            # From the right, since some words hold spaces.
-            rows = (line.rstrip().rsplit(" ", self.width) for line in lines if line.strip())
-            self.vectors = {word: np.array(numbers, np.float32) for word, *numbers in rows}
+            lines.seek(place)
+            for line in lines:
+                if row := line.rstrip():
+                    self.places[self.word_of(row)] = place
+                place += len(line)
+        self.read(next(iter(self.places.values()), 0))  # so that a file of another kind fails now
+
+    def word_of(self, row: bytes) -> bytes:
+        spaces = row.count(b" ")
+        if spaces < self.width:  # as when a download broke off
+            raise self.fault(row)
+        # Some words hold spaces, as ". . ." does in glove.840B.
+        return row[: row.find(b" ")] if spaces == self.width else row.rsplit(b" ", self.width)[0]
+
+    def fault(self, row: bytes) -> ValueError:
+        shown = row[:30].decode(errors="replace")
+        return ValueError(
+            f"{self.path}: the line that begins {shown!r} is not a word and {self.width} numbers"
+        )
+
+    def read(self, place: int) -> np.ndarray:
+        with self.path.open("rb") as lines:
+            lines.seek(place)
+            row = lines.readline().rstrip()
+        with suppress(ValueError):
+            vector = np.array(row.rsplit(b" ", self.width)[1:], np.float32)
+            if len(vector) == self.width and np.isfinite(vector).all():
+                return vector
+        raise self.fault(row)
+
+    def vector(self, word: str) -> np.ndarray:
+        if word not in self.vectors:
+            place = self.places.get(word.encode(errors="replace"))
+            self.vectors[word] = np.zeros(self.width, np.float32) if place is None else self.read(place)
+        return self.vectors[word]
 
     def encode(self, sentences: Sequence[Sequence[str]]) -> list[Tensor]:
-        unknown = np.zeros(self.width, np.float32)
         return [
-            torch.from_numpy(np.stack([self.vectors.get(word, unknown) for word in sentence]))
-            for sentence in sentences
+            torch.from_numpy(np.stack([self.vector(word) for word in sentence])) for sentence in sentences
         ]
 
 

@@ -54,14 +54,14 @@ PRESETS: dict[str, dict[str, Any]] = {
 # How the paper's model and its variants are sized and trained. Each recipe gives the whole schedule, since
 # the defaults of `Grounding` may be another model's.
 LAPTOP = {
-    "grounding.min_crop": 0.5,
+    "grounding.min_crop": 0.8,
     "grounding.training": {
-        "epochs": 30,
+        "epochs": 10,
         "max_steps": 20_000,
         "batch_size": 16,
         "optimizer": "adamw",
-        "learning_rate": 5e-4,
-        "weight_decay": 0.0,
+        "learning_rate": 3e-3,
+        "weight_decay": 0.1,
         "warmup_steps": 30,
         "decay": "cosine",
         "validations": 5,
@@ -70,7 +70,15 @@ LAPTOP = {
 }
 TACOS = {
     "grounding.min_crop": 1.0,
-    "grounding.network": {"clips": 128, "width": 512, "heads": 16, "queue_size": 50_000},
+    "grounding.network": {
+        "clips": 128,
+        "width": 512,
+        "heads": 16,
+        "position_period": 194.0,
+        "dropout": 0.1,
+        "feature_noise": 0.0,
+        "queue_size": 50_000,
+    },
     "grounding.training": {
         "epochs": 100,
         "max_steps": 0,
@@ -87,6 +95,7 @@ TACOS = {
 ACTIVITYNET = TACOS | {
     "grounding.network.clips": 32,
     "grounding.network.heads": 32,
+    "grounding.network.position_period": 116.0,
     "grounding.network.boundary_plateau": 0.6,
     "grounding.network.nms_iou": 0.51,
     "grounding.network.loss_weights": {"match": 10.0, "word": 0.25, "vtc": 0.25},
@@ -94,7 +103,12 @@ ACTIVITYNET = TACOS | {
     "grounding.training.batch_size": 64,
     "grounding.training.validations": 51,
 }
-RECIPES = {"default": LAPTOP, "paper": TACOS, "tacos": TACOS, "activitynet": ACTIVITYNET}
+RECIPES: dict[str, dict[str, Any]] = {
+    "default": LAPTOP,
+    "paper": TACOS,
+    "tacos": TACOS,
+    "activitynet": ACTIVITYNET,
+}
 
 # MSAT is another paper's model, with settings of its own. These go on top of the recipe.
 MSAT_LAPTOP = {"grounding.network.blocks": 6}
@@ -110,7 +124,12 @@ MSAT_ACTIVITYNET = MSAT_TACOS | {
     "grounding.network.heads": 16,
     "grounding.network.loss_weights": {"stage": 0.4, "offset": 1.0, "match": 10.0, "word": 0.1},
 }
-MSAT = {"default": MSAT_LAPTOP, "paper": MSAT_TACOS, "tacos": MSAT_TACOS, "activitynet": MSAT_ACTIVITYNET}
+MSAT: dict[str, dict[str, Any]] = {
+    "default": MSAT_LAPTOP,
+    "paper": MSAT_TACOS,
+    "tacos": MSAT_TACOS,
+    "activitynet": MSAT_ACTIVITYNET,
+}
 
 
 def defaults_for(preset: str, grounding_model: str | None) -> dict[str, Any]:

@@ -32,7 +32,8 @@ def contrast_loss(query: Tensor, teacher: Tensor, keys: Tensor, same: Tensor, te
 
 class VideoTextContrast(nn.Module):
     queues: Tensor  # [2, size, width]: video, then text
-    queue_ids: Tensor
+    queue_ids: Tensor  # the query that each pair of vectors came from
+    oldest: Tensor  # the place that is written next
 
     def __init__(self, video: Side, text: Side, queue_size: int) -> None:
         super().__init__()
@@ -43,6 +44,19 @@ class VideoTextContrast(nn.Module):
         # Of no use after training, so left out of checkpoints.
         self.register_buffer("queues", queues, persistent=False)
         self.register_buffer("queue_ids", torch.full((queue_size,), -1), persistent=False)
+        self.register_buffer("oldest", torch.tensor(0), persistent=False)
+
+    def enqueue(self, teachers: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
+        """The keys [2, keys, width] and their ids: the most recent vectors, this batch's among them.
+
+        Written in place, since the paper's queues are 200 MB. So run backward before the next batch.
+        """
+        size = len(self.queue_ids)
+        if len(ids) > size:
+            return teachers, ids
+        places = (self.oldest + torch.arange(len(ids), device=ids.device)) % size
+        self.oldest.add_(len(ids)).remainder_(size)
+        return self.queues.index_copy_(1, places, teachers), self.queue_ids.index_copy_(0, places, ids)
 
     def forward(self, video: Tensor, inside: Tensor, words: Tensor, present: Tensor, ids: Tensor) -> Tensor:
         inputs = [(video, inside), (words, present)]
@@ -50,9 +64,10 @@ class VideoTextContrast(nn.Module):
             for slow, live in zip(self.slow.parameters(), self.live.parameters(), strict=True):
                 slow.lerp_(live, 1 - MOMENTUM)
             teachers = torch.stack([side(*given) for side, given in zip(self.slow, inputs, strict=True)])
-            keys, key_ids = torch.cat([teachers, self.queues], 1), torch.cat([ids, self.queue_ids])
-            self.queues, self.queue_ids = keys[:, : len(self.queue_ids)], key_ids[: len(self.queue_ids)]
+            keys, key_ids = self.enqueue(teachers, ids)
+        moment, sentence = (side(*given) for side, given in zip(self.live, inputs, strict=True))
         same, temperature = ids[:, None] == key_ids, self.temperature.clamp(min=0.01)
-        video_to_text = contrast_loss(self.live[0](*inputs[0]), teachers[0], keys[1], same, temperature)
-        text_to_video = contrast_loss(self.live[1](*inputs[1]), teachers[1], keys[0], same, temperature)
+        with torch.autocast(video.device.type, enabled=False):  # which would copy the queues to cast them
+            video_to_text = contrast_loss(moment, teachers[0], keys[1], same, temperature)
+            text_to_video = contrast_loss(sentence, teachers[1], keys[0], same, temperature)
         return (video_to_text + text_to_video) / 2

@@ -22,3 +22,30 @@ def test_word_vector_files_give_zeros_for_unknown_words(tmp_path, header):
     encoder = load_word_encoder(Pretrained(name=str(tmp_path / "glove.txt")), Compute())
     [vectors] = encoder.encode([plain_words("The wok, PAN!")])
     torch.testing.assert_close(vectors, torch.tensor([[1, 2], [0, 0], [-5, 0.6]]))
+
+
+def words_from(tmp_path, content):
+    (tmp_path / "glove.txt").write_bytes(content)
+    return load_word_encoder(Pretrained(name=str(tmp_path / "glove.txt")), Compute())
+
+
+def test_odd_words_line_ends_and_a_byte_order_mark_are_read(tmp_path):
+    words = ["\x85", '"', "nan", "at name@domain.com", "\xa0", "3", "crème"]
+    text = "\ufeff" + "".join(f"{word} {n} 1e-05 \r\n" for n, word in enumerate(words)) + "\r\n"
+    [vectors] = words_from(tmp_path, text.encode() + b"\xff 0 0\nat 7 1e-05").encode([[*words, "at"]])
+    torch.testing.assert_close(vectors, torch.tensor([[n, 1e-5] for n in range(8)]))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "does not begin with a word"),
+        (b"PK\x03\x04 1 2", "unpack it"),
+        (b"the 1 2\npan 3", "'pan 3' is not a word and 2 numbers"),
+        (b"Some other text\n", "not a word and 2 numbers"),
+        (b"the nan 2\n", "not a word and 2 numbers"),
+    ],
+)
+def test_a_bad_word_vector_file_fails_as_it_is_loaded(tmp_path, content, message):
+    with pytest.raises(ValueError, match=message):
+        words_from(tmp_path, content)

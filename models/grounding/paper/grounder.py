@@ -21,8 +21,9 @@ class PaperGrounder:
         """The card gives `shape`, `text_model`, `video_width` and `word_classes`."""
         self.card, self.compute = card, compute
         self.encoder = QueryEncoder(Pretrained(**card["text_model"]), compute)
-        self.shape = GroundingShape(**card["shape"])
-        variant = card.get("model", "paper")  # the first checkpoints name none
+        # The first checkpoints name neither. Their period was the video's tokens and 65 words.
+        variant, period = card.get("model", "paper"), card["shape"]["clips"] + 66
+        self.shape = GroundingShape(**{"position_period": period} | card["shape"])
         network = GroundingNetwork(
             variant, self.shape, card["video_width"], self.encoder.width, card["word_classes"]
         )
@@ -36,6 +37,6 @@ class PaperGrounder:
         for first in range(0, len(sentences), QUERIES_AT_ONCE):
             words, present = self.encoder.encode(sentences[first : first + QUERIES_AT_ONCE])
             with self.compute.autocast():
-                found += self.network(tokens.expand(len(words), -1, -1), words, present, GUESSES)
+                found += self.network(tokens[None], words, present, GUESSES)
         to_seconds = np.array([timeline.duration_s, timeline.duration_s, 1])
         return [(np.reshape(spans, (-1, 3)) * to_seconds).tolist() for spans in found]

@@ -7,12 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from showtell.models.grounding.paper.targets import offset_pairs, stage_targets
 from showtell.models.options import GroundingShape
 
-BOUNDARY_SPREAD, MIDDLE_SPREAD = 0.25, 0.21233  # sigma, as a share of the moment's length
-BOUNDARY_FLOOR, MIDDLE_FLOOR, MIDDLE_PLATEAU = 0.1353, 0.0625, 0.78
-NEAR = 0.4  # a token whose target reaches this is close enough to learn an offset from
-MATCH_FLOOR = 0.5
+MATCH_FLOOR = 0.5  # a span with a lower IoU should score zero
 
 
 def candidate_pairs(clips: int) -> Tensor:
@@ -39,31 +37,17 @@ def focal_bce(logits: Tensor, targets: Tensor) -> Tensor:
     return loss * (logits.sigmoid() - targets) ** 2
 
 
-def stage_targets(spans: Tensor, tokens: int, boundary_plateau: float) -> Tensor:
-    """[batch, 3, tokens] for start, middle and end: Gaussians, flattened at the top and the foot."""
-    start, end = spans.unbind(1)
-    centres = torch.stack([start, (start + end) / 2, end], 1)[..., None]
-    spread, plateau, floor, needed = spans.new_tensor(
-        [
-            [BOUNDARY_SPREAD, MIDDLE_SPREAD, BOUNDARY_SPREAD],
-            [boundary_plateau, MIDDLE_PLATEAU, boundary_plateau],
-            [BOUNDARY_FLOOR, MIDDLE_FLOOR, BOUNDARY_FLOOR],
-            [NEAR, 0.0, NEAR],
-        ]
-    )[..., None]
-    distance = (torch.arange(tokens, device=spans.device) - centres).abs()
-    sigma = (spread * (end - start)[:, None, None]).clamp(min=1e-6)
-    targets = torch.exp(-((distance / sigma) ** 2) / 2)
-    targets = torch.where(targets >= plateau, 1.0, targets * (targets >= floor))
-    # A moment shorter than a clip may miss every token: the nearest one then stands for it.
-    missed = targets.amax(-1, keepdim=True) <= needed
-    nearest = functional.one_hot(distance.argmin(-1), tokens).bool()
-    return torch.where(missed & nearest, 1.0, targets)
-
-
 def mlp(shape: GroundingShape, outputs: int) -> nn.Sequential:
     hidden = nn.Linear(shape.width, shape.width)
     return nn.Sequential(hidden, nn.ReLU(), nn.Dropout(shape.dropout), nn.Linear(shape.width, outputs))
+
+
+def xavier(layers: nn.Module) -> nn.Module:
+    for layer in layers.modules():
+        if isinstance(layer, nn.Linear):
+            nn.init.xavier_uniform_(layer.weight)
+            nn.init.zeros_(layer.bias)
+    return layers
 
 
 class MultiStageHead(nn.Module):
@@ -72,10 +56,13 @@ class MultiStageHead(nn.Module):
     def __init__(self, shape: GroundingShape) -> None:
         super().__init__()
         self.shape, dropout = shape, nn.Dropout(shape.dropout)
-        self.stages = nn.Sequential(dropout, nn.Linear(shape.width, 3 * shape.width), nn.ReLU(), dropout)
+        self.stages = nn.Sequential(
+            dropout, xavier(nn.Linear(shape.width, 3 * shape.width)), nn.ReLU(), dropout
+        )
         self.stage_heads = nn.ModuleList(mlp(shape, 1) for _ in range(3))
         self.joined = nn.Linear(3 * shape.width, shape.width)
-        self.output = nn.Linear(shape.width, 3)
+        xavier(self.joined)
+        self.output = xavier(nn.Linear(shape.width, 3))
         self.register_buffer("pairs", candidate_pairs(shape.clips), persistent=False)
 
     def stage_features(self, video: Tensor) -> Tensor:
@@ -83,7 +70,10 @@ class MultiStageHead(nn.Module):
         return self.stages(video).unflatten(-1, (3, -1))
 
     def shares(self, stages: Tensor) -> Tensor:
-        """The first layer on [start; middle; end] is a sum of three parts, each worked out once a token."""
+        """The first layer on [start; middle; end] is a sum of three parts, each worked out once a token.
+
+        Gives [3, batch, tokens, width].
+        """
         parts = torch.einsum("btsi,osi->sbto", stages, self.joined.weight.unflatten(1, (3, -1)))
         return parts + self.joined.bias / 3
 
@@ -104,25 +94,35 @@ class MultiStageHead(nn.Module):
     def forward(self, video: Tensor) -> tuple[Tensor, Tensor]:
         return self.judge_candidates(self.shares(self.stage_features(video)))
 
-    def losses(self, video: Tensor, spans: Tensor) -> dict[str, Tensor]:
-        stages = self.stage_features(video)
-        shares = self.shares(stages)
-        targets = stage_targets(spans, video.shape[1], self.shape.boundary_plateau)
-        logits = torch.stack([head(stages[:, :, i])[..., 0] for i, head in enumerate(self.stage_heads)], 1)
-        stage = focal_bce(logits.float(), targets).sum(-1).mean()
+    def stage_loss(self, stages: Tensor, targets: Tensor) -> Tensor:
+        logits = [head(part)[..., 0] for head, part in zip(self.stage_heads, stages.unbind(2), strict=True)]
+        return focal_bce(torch.stack(logits, 1).float(), targets).sum(-1).mean()
 
-        near = (targets[:, 0, :, None] >= NEAR) & (targets[:, 2, None, :] >= NEAR)
-        found = near.nonzero()
-        samples = found[:, 0]
-        errors = (self.judge(shares, samples, found[:, 1:])[0] - spans[samples]).abs().mean(-1)
-        offset = (errors / near.sum((1, 2))[samples]).sum() / len(spans)
+    def offset_loss(self, shares: Tensor, spans: Tensor, targets: Tensor, fixed_shapes: bool) -> Tensor:
+        pairs, weights = offset_pairs(targets, self.shape.boundary_plateau)
+        samples = torch.arange(len(spans), device=spans.device)[:, None]
+        if not fixed_shapes:
+            samples, slots = weights.nonzero(as_tuple=True)
+            pairs, weights = pairs[samples, slots], weights[samples, slots]
+        errors = (self.judge(shares, samples, pairs)[0] - spans[samples]).abs().mean(-1)
+        return (errors * weights).sum() / len(spans)
 
+    def match_loss(self, shares: Tensor, spans: Tensor) -> Tensor:
         refined, scores = self.judge_candidates(shares)
         overlap = span_iou(refined.detach(), spans[:, None])
         valid = refined[..., 0] < refined[..., 1]
         errors = focal_bce(scores, overlap * (overlap >= MATCH_FLOOR)) * valid
-        match = (errors.sum(1) / valid.sum(1).clamp(min=1)).mean()
-        return {"stage": stage, "offset": offset, "match": match}
+        return (errors.sum(1) / valid.sum(1).clamp(min=1)).mean()
+
+    def losses(self, video: Tensor, spans: Tensor, fixed_shapes: bool = False) -> dict[str, Tensor]:
+        stages = self.stage_features(video)
+        shares = self.shares(stages)
+        targets = stage_targets(spans, video.shape[1], self.shape.boundary_plateau)
+        return {
+            "stage": self.stage_loss(stages, targets),
+            "offset": self.offset_loss(shares, spans, targets, fixed_shapes),
+            "match": self.match_loss(shares, spans),
+        }
 
 
 def best_spans(spans: Tensor, scores: Tensor, nms_iou: float, count: int) -> list[list[list[float]]]:
