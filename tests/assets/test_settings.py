@@ -80,7 +80,8 @@ def test_every_setting_that_changes_a_result_belongs_to_a_stage():
 
 
 def test_every_setting_is_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs/settings.md").read_text()
+    pages = [Path(__file__).parents[2] / f"docs/{name}.md" for name in ("settings", "automation", "pyramid")]
+    manual = " ".join(page.read_text() for page in pages)
     documented = set(re.findall(r"`([\w.]+)`", manual))
-    shared = r"^\w+\.(training|network|head)\."
+    shared = r"^\w+\.(training|network|head|pyramid)\."
     assert [key for key in DEFAULTS if re.sub(shared, "", key) not in documented] == []
