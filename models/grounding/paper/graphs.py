@@ -36,7 +36,7 @@ class FixedShapeLosses(nn.Module):
         self.network = network
 
     def forward(self, examples: Examples) -> dict[str, Tensor]:
-        return self.network.losses(examples, fixed_shapes=True)
+        return self.network.losses(*examples, fixed_shapes=True)
 
 
 Graph = Callable[[Examples, dict[str, Tensor]], dict[str, Tensor]]  # takes the trained weights, by name
@@ -52,8 +52,8 @@ class GraphedLosses:
         }
         self.graphs: dict[torch.Size, Graph] = {}
 
-    def __call__(self, examples: Examples) -> dict[str, Tensor]:
-        examples = pad_words(examples)
+    def __call__(self, *parts: Tensor) -> dict[str, Tensor]:
+        examples = pad_words(Examples(*parts))
         # The loop's autocast would cache the cast weights, which a graph must cast anew at each replay.
         with torch.autocast(examples.video.device.type, enabled=False):
             if examples.present.shape not in self.graphs:

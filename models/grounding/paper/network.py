@@ -116,13 +116,21 @@ class GroundingNetwork(nn.Module):
         errors = functional.cross_entropy(guesses, word_ids.flatten(), reduction="none")
         return (errors * masked.flatten()).sum() / sentences
 
-    def losses(self, examples: Examples, fixed_shapes: bool = False) -> dict[str, Tensor]:
-        """The weighted terms.
+    def losses(
+        self,
+        video: Tensor,
+        words: Tensor,
+        present: Tensor,
+        word_ids: Tensor,
+        spans: Tensor,
+        query_ids: Tensor,
+        fixed_shapes: bool = False,
+    ) -> dict[str, Tensor]:
+        """The weighted terms, for the parts of `Examples`.
 
         With `fixed_shapes`, words and pairs that do not count are worked out too, and weighted by zero.
         The values are the same, but no shape depends on the data, so the host never waits for the device.
         """
-        video, words, present, word_ids, spans, query_ids = examples
         masked, vtc = choose_masked(present), {}
         video, words = self.embed(video, words, masked)
         if self.contrast is not None:

@@ -14,7 +14,6 @@ from showtell.models.grounding.grounder import ground_all
 from showtell.models.grounding.metrics import score_moments
 from showtell.models.grounding.paper.graphs import GraphedLosses
 from showtell.models.grounding.paper.grounder import PaperGrounder
-from showtell.models.grounding.paper.network import Examples
 from showtell.models.grounding.queries import query_words
 from showtell.models.grounding.timeline import Query, Timeline
 from showtell.models.options import GroundingShape, PaperVariant, Pretrained
@@ -124,7 +123,7 @@ class PaperTask:
         video = self.send(batch.video) if self.resident is None else self.resident[self.send(batch.video)]
         words, present = map(self.send, self.encoder.encode(batch.sentences))
         word_ids, spans, query_ids = map(self.send, (batch.word_ids, batch.spans, batch.query_ids))
-        return self.losses_of(Examples(video, words, present, word_ids, spans, query_ids))
+        return self.losses_of(video, words, present, word_ids, spans, query_ids)
 
     def validate(self) -> float | None:
         """mIoU, which is steadier than recall on few queries."""

@@ -29,9 +29,9 @@ def test_a_step_needs_no_value_on_the_host(variant, small, examples, monkeypatch
     network = small(variant, dropout=0.1, feature_noise=1).to("meta")
     batch = Examples(*(tensor.to("meta") for tensor in examples(3, 7)))
     with NothingFromTheHost():
-        sum(network.losses(batch, fixed_shapes=True).values()).backward()
+        sum(network.losses(*batch, fixed_shapes=True).values()).backward()
     with pytest.raises(NotImplementedError):
-        network.losses(batch)
+        network.losses(*batch)
 
 
 def record_on_cpu(function, given):
@@ -67,7 +67,7 @@ def test_replays_train_as_plain_steps_do(device, recorder, small, examples, monk
     for lengths in [(3, 7, 1), (12, 2, 2), (20, 4, 4), (5, 5, 5)]:
         batch, found = Examples(*(tensor.to(device) for tensor in examples(*lengths))), []
         for network, losses_of in ((plain, plain.losses), (replayed, graphed)):
-            losses = losses_of(batch)
+            losses = losses_of(*batch)
             network.zero_grad()
             sum(losses.values()).backward()
             torch.optim.SGD(network.parameters(), 1e-3).step()

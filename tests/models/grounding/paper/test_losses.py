@@ -73,7 +73,7 @@ def test_each_loss_takes_its_own_weight(small, examples):
     weights, batch, found = {"stage": 2, "offset": 3, "match": 5, "word": 7, "vtc": 11}, examples(4, 6), []
     for given in (dict.fromkeys(weights, 1), weights):
         torch.manual_seed(0)
-        found.append(small(loss_weights=given).losses(batch))
+        found.append(small(loss_weights=given).losses(*batch))
     assert {name: (found[1][name] / loss).item() for name, loss in found[0].items()} == pytest.approx(weights)
 
 

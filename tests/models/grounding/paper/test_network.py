@@ -43,7 +43,7 @@ def test_a_variant_has_the_parts_in_its_title_and_trains_them_all(variant, small
     }
     built = {part for part, name in layers.items() if name in " ".join(network.state_dict())}
     assert built == set(TITLES[variant].split("+"))
-    sum(network.losses(examples(3, 7)).values()).backward()
+    sum(network.losses(*examples(3, 7)).values()).backward()
     assert [name for name, p in network.named_parameters() if p.requires_grad and p.grad is None] == []
 
 
@@ -81,7 +81,7 @@ def test_any_width_any_query_and_a_moment_shorter_than_a_clip_train(
     variant, small, examples, video_width, length
 ):
     network, spans = small(variant, video_width), torch.tensor([[3.4, 3.41], [15.999, 16]])
-    losses = network.losses(examples(length, 1, video_width=video_width)._replace(spans=spans))
+    losses = network.losses(*examples(length, 1, video_width=video_width)._replace(spans=spans))
     sum(losses.values()).backward()
     assert all(loss.isfinite() for loss in losses.values()) and losses["offset"] > 0
     assert all(p.grad.isfinite().all() for p in network.parameters() if p.requires_grad)
