@@ -13,8 +13,9 @@ from pydantic import (
     model_validator,
 )
 
-from showtell.assets.settings.grounding import SMALL_TEXT_MODEL, Grounding
-from showtell.models.options import C3DShape, CobeHead, Options, RcnnShape, Schedule
+from showtell.assets.settings.cobe import Cobe
+from showtell.assets.settings.grounding import Grounding
+from showtell.models.options import C3DShape, Options, RcnnShape, Schedule
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(min_length=1)]
@@ -86,17 +87,6 @@ class PseudoBoxes(Options):
 
 class Shards(Options):
     max_megabytes: PositiveFloat = 256.0
-
-
-class Cobe(Options):
-    annotations: str = ""
-    language_model: Name = SMALL_TEXT_MODEL
-    min_boxes: PositiveInt = 200
-    min_class_boxes: PositiveInt = 20
-    min_tuple_boxes: PositiveInt = 10
-    network: RcnnShape = RcnnShape()
-    head: CobeHead = CobeHead()
-    training: Schedule = Schedule(max_steps=20_000, batch_size=4, learning_rate=5e-4)
 
 
 class Automation(Options):
