@@ -32,7 +32,7 @@ class TrainingState:
     recent: list[Tensor] = field(default_factory=list)  # each step's loss terms since the history's last
 
     def pack(self) -> bytes:
-        parameters = dict(self.model.named_parameters())
+        parameters: dict[str, Tensor] = dict(self.model.named_parameters())
         groups: dict[str, dict[str, Tensor]] = {
             "parameters": parameters,
             "buffers": dict(self.model.named_buffers()),  # `state_dict` would leave out VTC's queues
