@@ -48,6 +48,7 @@ SETTINGS: dict[str, Any] = {
     },
     "detector": {"model": "epic"},
     "grounding": {
+        "model": "pyramid",  # named, since a `network` alone would choose the paper's
         "annotations": "truth/moments",
         "features": ["c3d_features"],  # the actions are all motion, and stills only help it to overfit
         "pyramid": {"step_s": 0.5},  # finer than the features, since an action lasts only a few of their rows
