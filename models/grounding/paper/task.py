@@ -120,7 +120,9 @@ class PaperTask:
         )
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        video = self.send(batch.video) if self.resident is None else self.resident[self.send(batch.video)]
+        video = self.send(batch.video)
+        if self.resident is not None:
+            video = self.resident.index_select(0, video)
         words, present = map(self.send, self.encoder.encode(batch.sentences))
         word_ids, spans, query_ids = map(self.send, (batch.word_ids, batch.spans, batch.query_ids))
         return self.losses_of(video, words, present, word_ids, spans, query_ids)
