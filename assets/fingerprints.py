@@ -14,9 +14,10 @@ def files_at(path: Path) -> list[Path]:
     return [file for file in found if file.is_file()]
 
 
-def stamp(path: Path) -> str:
+def stamp(path: Path, subfolders: bool = False) -> str:
     """Cheap, and changes when the file or one in the folder is written."""
-    return digest([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files_at(path)])
+    files = files_at(path) + (sorted(filter(Path.is_file, path.glob("*/**/*"))) if subfolders else [])
+    return digest([(file.name, stat.st_size, stat.st_mtime_ns) for file in files for stat in [file.stat()]])
 
 
 def fingerprint(path: Path) -> str:

@@ -91,7 +91,10 @@ class Stage:
             key: value for key, value in watched if key in PATHS | MODELS and value not in {"", *KEYWORDS}
         }
         paths = {key: project.path(value) for key, value in named.items() if key != "videos.folder"}
-        return {key: stamp(path) for key, path in (self.finds(project) | paths).items()}
+        return {
+            key: stamp(path, key == "grounding.feature_files")
+            for key, path in (self.finds(project) | paths).items()
+        }
 
 
 def values_of(settings: Settings, names: tuple[str, ...]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ TABLES = ("videos", *PER_VIDEO, "failures")
 
 
 def failures_of(store: Store, state: State) -> list[Row]:
-    reasons = {item: entry.reason for item, entry in state.manifest.items() if entry.reason is not None}
+    reasons = {item: state.reasons[item] for item in state.set_aside}
     if not reasons:
         return []
     ready_made = {name: failure_id(name) for name in read_catalogue(state)}

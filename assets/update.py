@@ -9,6 +9,7 @@ from filelock import Timeout
 
 from showtell.assets.errors import Damaged, ShowtellError
 from showtell.assets.graph import stage_named
+from showtell.assets.memory import memory_explained
 from showtell.assets.progress import console
 from showtell.assets.project import Project
 from showtell.assets.stage import Outcome, Stage, Summary
@@ -20,7 +21,7 @@ from showtell.assets.store.state import Record, State, write_manifest
 
 
 def update(project: Project, stage: Stage, options: RunOptions) -> tuple[State, Tally]:
-    with turn_at(project, stage, options):
+    with turn_at(project, stage, options), memory_explained():
         began_s = time.perf_counter()
         project.store.prepare()
         step = Step(project, stage, options)
@@ -76,7 +77,7 @@ def advance(step: Step) -> State:
             ).forget()  # so that the next run looks closely
         raise
     if outcome.location:
-        step.checked.trust(state.record.location)
+        step.checked.trust(state.record.location, ["", *outcome.location.names()])
     step.checked.save(state)
     return state
 

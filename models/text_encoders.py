@@ -15,6 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModel, AutoTokenizer
 
 from showtell.models.devices import Compute
+from showtell.models.model_files import load_pretrained
 from showtell.models.options import Pretrained
 
 
@@ -35,8 +36,8 @@ class TransformerWords:
 
     def __init__(self, source: Pretrained, compute: Compute) -> None:
         self.compute = compute
-        self.tokenizer = AutoTokenizer.from_pretrained(source.name, revision=source.revision)
-        model = AutoModel.from_pretrained(source.name, revision=source.revision, dtype=torch.float32)
+        self.tokenizer = load_pretrained(AutoTokenizer.from_pretrained, source)
+        model = load_pretrained(AutoModel.from_pretrained, source, dtype=torch.float32)
         self.width = model.config.hidden_size
         # RoBERTa keeps two positions for itself.
         self.positions = getattr(model.config, "max_position_embeddings", 512) - 2

@@ -1,10 +1,13 @@
 """Runs stages as a Dagster run in this process, and tells the user how each went."""
 
 import dataclasses
-from collections.abc import Sequence
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import dagster as dg
+from sqlalchemy.exc import DatabaseError
 
 from showtell.assets.dagster_asset import ProjectResource
 from showtell.assets.errors import ShowtellError
@@ -41,6 +44,22 @@ def cause_of(event: dg.DagsterEvent) -> str:
     return f"{event.step_key}: {error.to_string() if error else 'failed'}"
 
 
+@contextmanager
+def open_history(project: Project) -> Iterator[dg.DagsterInstance]:
+    home = dagster_home(project)
+    try:
+        with project.lock("history"):  # the first to open the history creates its tables
+            instance = dg.DagsterInstance.local_temp(str(home), {"compute_logs": NO_CAPTURE})
+        with instance:
+            close_killed_runs(instance, project.folder)
+            yield instance
+    except (DatabaseError, sqlite3.DatabaseError) as error:
+        raise ShowtellError(
+            f"Cannot keep Dagster's history in {home}: {getattr(error, 'orig', error)}. "
+            "Free some space, or delete that folder if it is damaged: no result depends on it."
+        ) from error
+
+
 def run_job(
     project: Project, job_name: str, resource: dict[str, Any], **options: Any
 ) -> dg.ExecuteInProcessResult:
@@ -48,10 +67,7 @@ def run_job(
     definitions = build_definitions(
         ProjectResource.at(project.folder, experiment=dict(project.experiment.overrides), **resource)
     )
-    with project.lock("history"):  # the first to open the history creates its tables
-        instance = dg.DagsterInstance.local_temp(str(dagster_home(project)), {"compute_logs": NO_CAPTURE})
-    with instance:
-        close_killed_runs(instance, project.folder)
+    with open_history(project) as instance:
         result = definitions.resolve_job_def(job_name).execute_in_process(
             run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
             instance=instance,

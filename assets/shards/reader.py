@@ -92,17 +92,15 @@ class Shards:
                         raise Damaged(f"{tar} is damaged. The next run of the shards rebuilds it.")
         return sample
 
-    @cached_property
-    def decoder(self) -> Any:
+    def sample(self, row: Row, only: str | None = None) -> dict[str, Any]:
         import webdataset
 
-        return webdataset.Decoder([webdataset.imagehandler("pil")])
-
-    def sample(self, row: Row) -> dict[str, Any]:
-        return self.decoder(self.raw(row))
+        raw = self.raw(row, only)
+        plain = [name for name in raw if name.endswith(("jpg", "json", ".npy"))]  # it would unpickle a .pkl
+        return webdataset.Decoder([webdataset.imagehandler("pil")], only=plain)(raw)
 
     def member(self, row: Row, name: str) -> Any:
-        return self.decoder(self.raw(row, name))[name]
+        return self.sample(row, name)[name]
 
     def header(self, row: Row) -> Any:
         """The sample's JSON alone."""

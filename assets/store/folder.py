@@ -97,18 +97,14 @@ class Folder:
         with self.open(name) as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]  # type: ignore[call-overload]
 
-    def stamp(self, name: str) -> int:
-        """Changes when this file, or one in this folder, is written or removed. Opens none."""
-        path = f"{self.path}/{name}"
+    def stamp(self, names: Iterable[str]) -> int:
+        """Changes when one of these is written or removed. Opens none."""
         try:
             if not isinstance(self.fs, LocalFileSystem):
-                return int(digest(str(self.fs.ls(path, detail=True, refresh=True))), 16)
-            # fsspec takes five times as long, and every run does this for every result.
-            with os.scandir(path) as entries:
-                stats = [entry.stat() for entry in entries]
-        except NotADirectoryError:
-            stats = [os.stat(path)]  # noqa: PTH116
-        except FileNotFoundError:
+                return int(digest([self.fs.ukey(f"{self.path}/{name}") for name in names]), 16)
+            # fsspec takes several times as long, and every run does this for every result.
+            stats = [os.stat(f"{self.path}/{name}") for name in names]  # noqa: PTH116
+        except (FileNotFoundError, NotADirectoryError):
             return 0
         return sum([stat.st_size + stat.st_ctime_ns for stat in stats])
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from showtell.assets.errors import BadFile
 from showtell.assets.store.checked import Checked
-from showtell.assets.store.folder import Folder
+from showtell.assets.store.folder import MARKER, Folder
 from showtell.assets.store.keys import digest
 from showtell.assets.store.state import Entry, Manifest
 from showtell.assets.store.store import Store
@@ -73,12 +73,15 @@ class Refresher:
         return manifest
 
     def find(self, item: str, key: str) -> Entry | None:
-        untouched, entry = self.checked.trusts(self.store.result_path(self.stage, key)), self.known.get(item)
+        path, entry = self.store.result_path(self.stage, key), self.known.get(item)
         was_known = bool(entry and entry.key == key)
-        if not (untouched and was_known):
-            marker = self.store.result(self.stage, key).intact()
+        if not (was_known and self.checked.trusts(path)):
+            folder = self.store.root / path
+            marker = folder.intact()
             entry = Entry(key, marker["reason"], marker["facts"]) if marker else None
             self.damaged += was_known and not marker
+            if marker:
+                self.checked.trust(path, [MARKER, *marker["files"]])
         return None if entry and entry.reason is not None and self.retry_failed else entry
 
     def compute(self, item: str, key: str, work: Work) -> Entry:
@@ -96,5 +99,5 @@ class Refresher:
         # Results with the same `by` share their code, libraries and device, so lineage opens only one.
         facts["by"] = digest({**made, "time": None, "models": None})[:8]
         folder.finish({"reason": reason, "facts": facts, "files": sizes, "provenance": made})
-        self.checked.trust(self.store.locate(folder))
+        self.checked.trust(self.store.locate(folder), [MARKER, *sizes])
         return Entry(key, reason, facts)

@@ -48,7 +48,9 @@ def catalogue(step: Step) -> Outcome:
 
     manifest = step.refresh({video: step.key(video) for video in copies}, inspect, THREADS)
     usable = {video: copies[video] for video in without_failures(manifest)}
-    claims = claimed_splits(step.project, {path: video for video, paths in usable.items() for path in paths})
+    annotated = step.settings.grounding.annotations or step.settings.cobe.annotations
+    ids = {path: video for video, paths in usable.items() for path in paths}
+    claims = claimed_splits(step.project, ids) if annotated else {}
     with step.project.lock("ledger"):
         splits = assign_splits(recovered_ledger(step), usable, claims, step.settings.split)
 

@@ -22,7 +22,7 @@ def list_folder(project: Project) -> Listing:
 
 def with_subtitles(project: Project, listing: Listing) -> Pairs:
     beside = {
-        parent: {PurePosixPath(file.path).name: file for file in files}
+        parent: {file.path.rpartition("/")[2]: file for file in files}
         for parent, files in listing.others.items()
     }
     indexes = {
@@ -30,7 +30,8 @@ def with_subtitles(project: Project, listing: Listing) -> Pairs:
     }
     found = {}
     for video in listing.videos:
-        parent, name = str(PurePosixPath(video.path).parent), PurePosixPath(video.path).name
+        parent, _, name = video.path.rpartition("/")
+        parent = parent or "."
         sidecar = indexes[parent].find(name) if parent in indexes else None
         found[video] = beside[parent][sidecar] if sidecar else None
     return found

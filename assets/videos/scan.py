@@ -113,7 +113,7 @@ def _unmerged(entries: list[os.DirEntry[str]]) -> set[str]:
     for entry in entries:
         name = _final_name(entry.name)
         if is_video(name) or name.endswith(".m4a"):
-            titles[entry.name] = part[1] if (part := UNMERGED.fullmatch(name)) else Path(name).stem
+            titles[entry.name] = part[1] if (part := UNMERGED.fullmatch(name)) else name.rpartition(".")[0]
     counts = Counter(titles.values())
     return {name for name, title in titles.items() if counts[title] > 1 and UNMERGED.fullmatch(name)}
 
@@ -123,7 +123,7 @@ def _final_name(name: str) -> str:
 
 
 def is_video(name: str) -> bool:
-    return Path(name).suffix.lower() in VIDEO_SUFFIXES
+    return name[name.rfind(".") :].lower() in VIDEO_SUFFIXES
 
 
 def _as_text(path: str) -> str:
