@@ -93,7 +93,7 @@ def summarize_training(step: Step) -> Callable[[Folder, Facts], Summary]:
     def summarize(result: Folder, facts: Facts) -> Summary:
         if "message" in facts:
             return Summary(notes=[facts["message"]])
-        shown = {name: value for name, value in facts.items() if name not in {"seconds", "bytes"}}
+        shown = facts
         return Summary(shown | ({"curves": step.picture(result, CURVES)} if result.has(CURVES) else {}))
 
     return summarize

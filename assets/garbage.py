@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from filelock import Timeout
 
 from showtell.assets.errors import Damaged, ShowtellError
-from showtell.assets.graph import STAGES
+from showtell.assets.graph import MODELS, STAGES, with_upstreams
 from showtell.assets.lineage.versions import name_of, runs_of
 from showtell.assets.presence import runs_in
 from showtell.assets.project import Project
@@ -21,7 +21,6 @@ from showtell.assets.store.folder import MARKER
 from showtell.assets.store.state import WHOLE, State
 from showtell.assets.store.store import Store
 
-MODELS = ("grounding", "cobe")
 # What is kept or freed as one. Any other file, such as the ledger or a user's own, is never touched.
 UNIT = re.compile(
     r"(?P<unit>(?:states|experiments/x\w+)/(?P<state>\w+)/\d{6,}"
@@ -70,16 +69,22 @@ def find_garbage(store: Store, keep: int | None = None, keep_experiments: bool =
     pending, dropped = kept_reports(store, keep, keep_experiments)
     pending += filter(None, (store.current(*line) for line in lines if keep_experiments or not line[1]))
     pending += filter(None, (promoted(store, model) for model in MODELS))
-    needed: set[str] = set()
+    needed, unreadable = set[str](), set[str]()
     for state in pending:
         if store.locate(state.folder) not in needed:
             needed |= units_of(store, state)
-            pending += filter(None, (store.follow(*given) for given in state.record.inputs.items()))
+            inputs = {name: store.follow(name, given) for name, given in state.record.inputs.items()}
+            pending += filter(None, inputs.values())
+            unreadable |= {name for name, found in inputs.items() if not found}
+    # A damaged record no longer says what it needs, so all that it might need stays.
+    spared = {stage.name for name in unreadable for stage in with_upstreams([name])}
     recorded = set().union(*(units_of(store, state) for line in lines for state in store.history(*line)))
 
     @cache
     def awaits_next_run(asset: str, unit: str) -> bool:
         """A run that was cut short goes on from its results and saves, which no state lists yet."""
+        if unit.startswith("saves/") and keep is None:
+            return True
         if unit.startswith("saves/"):
             folder = store.root / unit
             made = max(folder.fs.modified(f"{folder.path}/{name}") for name in folder.sizes())
@@ -99,7 +104,7 @@ def find_garbage(store: Store, keep: int | None = None, keep_experiments: bool =
                 found["unit"] or path,
                 found["state"] or found["result"] or found["save"] or found["shard"],
             )
-            if unit not in needed and not awaits_next_run(asset, unit):
+            if unit not in needed and asset not in spared and not awaits_next_run(asset, unit):
                 files[asset][path] = size
     return Garbage(dict(sorted(files.items())), dropped)
 

@@ -43,6 +43,7 @@ STAGES = (
     cobe_report,
 )
 TRAINING = (grounding_checkpoint, grounding_report, cobe_checkpoint, cobe_report)
+MODELS = ("grounding", "cobe")
 INGEST = tuple(stage for stage in STAGES if stage not in TRAINING)
 
 

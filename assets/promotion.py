@@ -40,7 +40,12 @@ def promote(step: Step, model: str, make_judge: MakeJudge) -> Outcome:
         if message := checkpoint.manifest[WHOLE].facts.get("message"):
             return {"lack": message, "no worse": False, "why": "No model was trained, so none is promoted."}
         weights = step.store.result_of(checkpoint)
-        facts = review(make_judge(step, shards, "val", weights), weights, rival_weights, is_holder)
+        judge = make_judge(step, shards, "val", weights)
+        if judge.lack and rival_weights and not make_judge(step, shards, "val", rival_weights).lack:
+            why = "It cannot be scored on val, and the promoted checkpoint can."
+            facts = {"lack": judge.lack, "no worse": False, "why": why}
+        else:
+            facts = review(judge, weights, rival_weights, is_holder)
         if step.experiment:
             facts["why"] += " An experiment is never promoted."
         elif not is_holder:
@@ -54,6 +59,8 @@ def promote(step: Step, model: str, make_judge: MakeJudge) -> Outcome:
     outcome = step.refresh_whole(key, work, lambda *_: Summary())
     replaces = outcome.manifest[WHOLE].facts["no worse"] and not step.experiment
     holder = checkpoint if replaces else rival
+    if holder:
+        step.checked.trust(step.store.locate(holder.folder), holder.folder.names())
     return dataclasses.replace(
         outcome,
         summarize=lambda _: Summary({HOLDER: holder.record.number} if holder else {}),

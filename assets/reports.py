@@ -28,12 +28,13 @@ def what_came_before(step: Step, checkpoint: State, basis: str) -> dict[str, Any
     before = step.store.current(step.stage.name)
     if not before or before.record.off:
         return {"report": None, "checkpoint": None}
+    own = checkpoint.manifest[WHOLE].key
     theirs = step.store.ancestry([before]).get(checkpoint.record.asset)
-    trained = theirs.manifest[WHOLE] if theirs else None
-    keys = [trained.key] if trained and "message" not in trained.facts else []
-    keys.append(before.manifest[WHOLE].facts.get("before", {}).get("checkpoint"))
-    other = next((key for key in keys if key != checkpoint.manifest[WHOLE].key), None)
-    return {"report": before.record.number, "checkpoint": other}
+    if theirs and theirs.manifest[WHOLE].key != own and "message" not in theirs.manifest[WHOLE].facts:
+        other = theirs.manifest[WHOLE].key
+    else:  # the one that the last report was compared with
+        other = before.manifest[WHOLE].facts.get("before", {}).get("checkpoint")
+    return {"report": before.record.number, "checkpoint": None if other == own else other}
 
 
 def against(judge: Judge, scorer: Scorer, previous: Folder) -> dict[str, Any]:
@@ -66,9 +67,9 @@ def evaluate(judge: Judge, checkpoint: Folder, previous: Folder | None, result: 
 def changes_since(step: Step, number: int | None) -> list[str]:
     if not (before := step.store.state(step.stage.name, number) if number else None):
         return []
-    inputs = [state for given in before.record.inputs.items() if (state := step.store.follow(*given))]
     try:
-        return changes(step.store, inputs, list(step.inputs.values()))
+        earlier = step.store.ancestry([before])
+        return changes(step.store, [earlier[name] for name in step.inputs], list(step.inputs.values()))
     except Damaged:
         return ["the records of the score before are damaged"]
 

@@ -86,11 +86,13 @@ class Stage:
         return values_of(settings, self.settings + self.watches)
 
     def stamps_in(self, project: Project) -> dict[str, str]:
-        watched = values_of(project.settings, self.watches).items()
-        named = {
-            key: value for key, value in watched if key in PATHS | MODELS and value not in {"", *KEYWORDS}
+        watched = values_of(project.settings, self.watches)
+        paths = {
+            key: project.path(value)
+            for key, value in self.settings_in(project.settings).items()
+            if key in PATHS | MODELS and value not in {"", *KEYWORDS} and key != "videos.folder"
+            if key in watched or (key in MODELS and project.path(value).exists())
         }
-        paths = {key: project.path(value) for key, value in named.items() if key != "videos.folder"}
         return {
             key: stamp(path, key == "grounding.feature_files")
             for key, path in (self.finds(project) | paths).items()

@@ -76,10 +76,9 @@ def comparison(previous: dict[str, Any]) -> str:
         return f"The previous checkpoint was not scored. {previous['message']}"
     metric = headline(previous["paired"])
     pair = previous["paired"][metric]
+    rival = f"the previous checkpoint ({previous['checkpoint'][:8]})"
     within = f" (95% interval {interval(pair['low'], pair['high'])})" if pair["low"] is not None else ""
-    return (
-        f"Against the previous checkpoint on the same test set: {metric} {pair['difference']:+.1f}{within}."
-    )
+    return f"Against {rival} on the same test set: {metric} {pair['difference']:+.1f}{within}."
 
 
 def garbage_text(freed: dict[str, Any]) -> str:

@@ -24,6 +24,7 @@ from showtell.pipelines.printing import visible
 COUNTS = [field.name for field in dataclasses.fields(Tally)]
 # Dagster would otherwise pipe the terminal through a file, and there would be no progress bars.
 NO_CAPTURE = {"module": "dagster.core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def materialized(event: dg.DagsterEvent) -> dict[str, Any]:
@@ -64,12 +65,11 @@ def run_job(
     project: Project, job_name: str, resource: dict[str, Any], **options: Any
 ) -> dg.ExecuteInProcessResult:
     """`resource` holds ProjectResource's fields. A failed step stops those after it, and then raises."""
-    definitions = build_definitions(
-        ProjectResource.at(project.folder, experiment=dict(project.experiment.overrides), **resource)
-    )
+    definitions = build_definitions(ProjectResource.at(project.folder))
+    config = resource | {"experiment": dict(project.experiment.overrides)}
     with open_history(project) as instance:
         result = definitions.resolve_job_def(job_name).execute_in_process(
-            run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+            run_config={"resources": {"project": {"config": config}}} | QUIET,
             instance=instance,
             raise_on_error=False,
             **options,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from showtell.assets.errors import Damaged, ShowtellError
 from showtell.assets.graph import STAGES
+from showtell.assets.lineage.changes import differences
 from showtell.assets.project import Project
 from showtell.assets.shards.integrity import damaged_tars
 from showtell.assets.shards.reader import Shards
@@ -61,10 +62,7 @@ def own_change(project: Project, stage: Stage, state: State) -> str | None:
     record = state.record
     if record.code_version != stage.code_version:
         return "its code changed"
-    now = stage.settings_in(project.settings)
-    if changed := [
-        f"{k} {record.settings.get(k)} → {v}" for k, v in now.items() if record.settings.get(k) != v
-    ]:
+    if changed := differences(record.settings, stage.settings_in(project.settings)):
         return "; ".join(changed)
     touched = [key for key, stamp in stage.stamps_in(project).items() if record.files.get(key) != stamp]
     return f"what {touched[0]} points to changed" if touched else None

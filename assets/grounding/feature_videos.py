@@ -116,7 +116,9 @@ class FeatureVideos:
         claims = agreed_splits([claim for claim in self.annotations.claims if claim[0] in ids], ids)
         settings, lacks_val = self.step.settings.split, "val" not in self.annotations.covers
         with self.step.project.lock("ledger"):
-            ledger = Ledger(self.step.store)
+            ledger = Ledger(self.step.store).require(
+                self.step.previous.finished if self.step.previous else []
+            )
             paths = self.with_former_names(copies, ledger)
             held = hold_out_val(ledger, paths, claims, settings) if lacks_val else set()
             splits = assign_splits(ledger, paths, claims | dict.fromkeys(held, "val"), settings)

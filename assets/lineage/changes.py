@@ -1,7 +1,7 @@
 """What differs between two results of an asset, in a few lines."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from showtell.assets.lineage.trace import ancestors, find, makers_of, settings_of, software_of, weights_of
@@ -11,6 +11,8 @@ from showtell.assets.shards.reader import Shards
 from showtell.assets.store.folder import Row
 from showtell.assets.store.state import WHOLE, State
 from showtell.assets.store.store import Store
+
+SAME_CHECKPOINT = "the checkpoint is the same"
 
 States = dict[str, State]  # by asset
 
@@ -28,45 +30,36 @@ def difference_of(store: Store, state: State) -> Row:
     return {
         "before": before and describe_result(store, before),
         "changes": lines,
-        "previous": report.get("previous"),
+        "previous": None if SAME_CHECKPOINT in lines else report.get("previous"),
     }
 
 
 def changes(store: Store, earlier: list[State], later: list[State]) -> list[str]:
     old, new = ancestors(store, earlier), ancestors(store, later)
-    lines = [
-        ["; ".join(video_changes(store, old, new))],
-        ["; ".join(differences(settings_of(old), settings_of(new)))],
-        [
-            "; ".join(
-                differences(
-                    *({f"weights of {n}": r[:8] for n, r in weights_of(s).items()} for s in (old, new))
-                )
-            )
-        ],
-        [f"{asset} turned on" for asset in new if asset not in old and "videos" in old and "videos" in new],
-        [f"{asset} turned off" for asset in old if asset not in new and "videos" in old and "videos" in new],
-        ["; ".join(differences(software(store, old), software(store, new)))],
-    ]
+    switched = sorted(old.keys() ^ new.keys()) if "videos" in old and "videos" in new else []
     before, after = find(old, "_checkpoint"), find(new, "_checkpoint")
-    same = (
-        ["the checkpoint is the same"]
-        if before and after and before.record.version == after.record.version
-        else []
-    )
-    said = [line for group in lines for line in group if line]
-    return [*said, *same] or ["made again from the same inputs"]
+    topics: list[Iterable[str]] = [
+        video_changes(store, old, new),
+        differences(settings_of(old), settings_of(new)),
+        differences(revisions(old), revisions(new)),
+        [f"{asset} turned {'on' if asset in new else 'off'}" for asset in switched],
+        differences(software(store, old), software(store, new)),
+        [SAME_CHECKPOINT] if before and after and before.record.version == after.record.version else [],
+    ]
+    return list(filter(None, map("; ".join, topics))) or ["made again from the same inputs"]
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """Of the keys that both have."""
+
     def shown(value: Any) -> Any:
         return '""' if value == "" else value
 
-    return [
-        f"{key} {shown(old[key])} → {shown(value)}"
-        for key, value in new.items()
-        if old.get(key, value) != value
-    ]
+    return [f"{key} {shown(old[key])} → {shown(now)}" for key, now in new.items() if old.get(key, now) != now]
+
+
+def revisions(states: States) -> dict[str, str]:
+    return {f"weights of {name}": revision[:8] for name, revision in weights_of(states).items()}
 
 
 def software(store: Store, states: States) -> dict[str, str]:

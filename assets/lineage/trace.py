@@ -3,6 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
+from showtell.assets.errors import Damaged
+from showtell.assets.report_summary import REPORT
 from showtell.assets.shards.reader import Shards, index_name
 from showtell.assets.store.folder import Row
 from showtell.assets.store.ledger import SPLITS
@@ -12,8 +14,15 @@ from showtell.assets.store.store import Store
 Lineage = dict[str, Any]  # docs/lineage.md lists the keys
 
 
-def ancestors(store: Store, states: list[State]) -> dict[str, State]:
-    return {name: state for name, state in store.ancestry(states).items() if not state.record.off}
+def ancestors(store: Store, starts: list[State]) -> dict[str, State]:
+    """By asset, those that had a part in it. With one unreadable, any account would be untrue."""
+    states = store.ancestry(starts)
+    for state in states.values():
+        if lost := state.record.inputs.keys() - states.keys():
+            raise Damaged(f"The record of the {min(lost)} that this was made from is damaged.")
+    if (shards := states.get("grounding_shards")) and shards.record.settings.get("grounding.feature_files"):
+        return {name: state for name, state in states.items() if name.startswith("grounding_")}
+    return {name: state for name, state in states.items() if not state.record.off}
 
 
 def find(states: dict[str, State], suffix: str) -> State | None:
@@ -85,3 +94,13 @@ def trace(store: Store, starts: list[State]) -> Lineage:
         for name, state in states.items()
     }
     return found | software_of([maker for some in makers.values() for maker in some])
+
+
+def lineage_of(store: Store, state: State) -> Lineage:
+    try:
+        return trace(store, [state])
+    except Damaged:
+        report = store.result_of(state).read_json(REPORT) if state.record.asset.endswith("_report") else {}
+        if "changes" not in report:  # 0.1.0 kept only a part of it
+            raise
+        return report["lineage"]

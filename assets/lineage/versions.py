@@ -1,7 +1,8 @@
 """An asset's past results, and the names by which users pick one."""
 
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from showtell.assets.errors import Damaged, ShowtellError
 from showtell.assets.report_summary import REPORT
@@ -34,11 +35,15 @@ def state_at(store: Store, asset: str, name: str | None) -> State:
     )
 
 
+def earlier_than(store: Store, state: State) -> Iterator[State]:
+    record = state.record
+    line = store.history(record.asset, record.experiment)
+    return (other for other in line if other.record.number < record.number and not other.record.off)
+
+
 def state_before(store: Store, state: State) -> State | None:
     """The last state with another result."""
-    record = state.record
-    earlier = (s for s in store.history(record.asset, record.experiment) if s.record.number < record.number)
-    return next((s for s in earlier if s.record.version != record.version and not s.record.off), None)
+    return next((s for s in earlier_than(store, state) if s.record.version != state.record.version), None)
 
 
 def scores_in(store: Store, state: State) -> dict[str, float]:
@@ -48,7 +53,11 @@ def scores_in(store: Store, state: State) -> dict[str, float]:
 
 def describe_result(store: Store, state: State) -> Row:
     record = state.record
-    described = {"asset": record.asset, "name": name_of(state), "time": record.provenance["time"]}
+    *_, first = (
+        state,
+        *takewhile(lambda other: other.record.version == record.version, earlier_than(store, state)),
+    )
+    described = {"asset": record.asset, "name": name_of(first), "time": first.record.provenance["time"]}
     return described | {
         "version": record.version,
         "experiment": record.overrides,

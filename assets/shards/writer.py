@@ -105,11 +105,8 @@ class ShardUpdate:
         listed = {row["shard"] for row in self.rows}
         newest_index = index_name(step.previous.record.number if step.previous else 0)
         for name in folder.sizes():  # what a run that was cut short has left
-            if (
-                name not in listed
-                if name.endswith(".tar")
-                else name.startswith("index-") and name > newest_index
-            ):
+            is_stray_tar = name.endswith(".tar") and name not in listed
+            if is_stray_tar or (name.startswith("index-") and name > newest_index):
                 folder.fs.rm_file(f"{folder.path}/{name}")
 
         for split in SPLITS:

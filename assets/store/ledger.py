@@ -1,31 +1,25 @@
 """The record of which split each video is in. It only grows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from typing import Self
 
 import pyarrow as pa
 
 from showtell.assets.errors import ShowtellError
-from showtell.assets.store.folder import MARKER, ROWS, Folder, Row
+from showtell.assets.store.folder import Folder, Row
 from showtell.assets.store.store import Store
 
 SPLITS = ("train", "val", "test")
 SCHEMA = pa.schema({"subject": pa.string(), "split": pa.string()})
-COPY = "copy.parquet"  # the ledger cannot be computed again, so each page is kept twice
+PLACES = ("ledger", "ledger-copy")  # it cannot be computed again, so each page is kept twice
+REMEDY = "Restore it from a backup or start a new project, since test videos could otherwise be trained on."
 
 
-def read_page(page: Folder) -> list[Row]:
-    checksums = (page.marker() or {}).get("checksums")
-    for name in (ROWS, COPY):
-        with suppress(FileNotFoundError, pa.ArrowInvalid):
-            if not checksums or page.checksum(name) == checksums[name]:
-                return page.read_rows(name)
-    if page.has(MARKER):
-        raise ShowtellError(
-            f"{page.path}, a page of the ledger of splits, is damaged. Restore it from a backup. "
-            "If you delete it instead, the splits are recovered from the records of earlier runs."
-        )
-    return []  # cut short by a crash, before anything relied on it
+def read_page(page: Folder) -> list[Row] | None:
+    with suppress(FileNotFoundError, pa.ArrowInvalid):
+        return page.read_rows() if page.intact() else None
+    return None
 
 
 class Ledger:
@@ -35,16 +29,40 @@ class Ledger:
     """
 
     def __init__(self, store: Store) -> None:
-        self.folder = store.root / "ledger"
-        pages = [self.folder / f"{number:06d}" for number in self.folder.numbers()]
-        rows = (row for page in pages for row in read_page(page))
-        self.splits: dict[str, str] = {row["subject"]: row["split"] for row in rows}
+        self.places = [store.root / place for place in PLACES]
+        self.pages = max((number for place in self.places for number in place.numbers()), default=0)
+        self.splits: dict[str, str] = {}
+        self.unwritten: list[tuple[Folder, list[Row]]] = []  # pages that one of the two places lacks
+        for number in range(1, self.pages + 1):
+            page, copy = self.page(number)
+            first, second = read_page(page), read_page(copy)
+            if rows := first or second:
+                self.splits |= {row["subject"]: row["split"] for row in rows}
+                self.unwritten += [
+                    (place, rows) for place, read in ((page, first), (copy, second)) if not read
+                ]
+            elif (
+                page.marker() or copy.names()
+            ):  # otherwise a crash cut it short, before anything relied on it
+                raise ShowtellError(f"{page.path}, a page of the ledger of splits, is damaged. {REMEDY}")
+
+    def page(self, number: int) -> list[Folder]:
+        return [place / f"{number:06d}" for place in self.places]
+
+    def require(self, videos: Iterable[str]) -> Self:
+        """For the ids that an earlier run gave a split."""
+        if any(f"id:{video}" not in self.splits for video in videos):
+            raise ShowtellError(f"The ledger of splits, {self.places[0].path}, has lost pages. {REMEDY}")
+        return self
 
     def add(self, splits: Mapping[str, str]) -> None:
         new = {subject: split for subject, split in splits.items() if self.splits.get(subject) != split}
         if new:
-            page = self.folder / f"{max(self.folder.numbers(), default=0) + 1:06d}"
-            count = page.write_rows(({"subject": key, "split": split} for key, split in new.items()), SCHEMA)
-            page.write(COPY, page.read(ROWS))
-            page.finish({"rows": count})
+            self.pages += 1
+            rows = [{"subject": subject, "split": split} for subject, split in new.items()]
+            self.unwritten += [(page, rows) for page in self.page(self.pages)]
             self.splits |= new
+        for page, rows in self.unwritten:
+            page.clear()
+            page.finish({"rows": page.write_rows(rows, SCHEMA)})
+        self.unwritten = []

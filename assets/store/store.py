@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from contextlib import suppress
 
 import fsspec
 import pyarrow as pa
@@ -6,7 +7,7 @@ import pydantic
 
 from showtell.assets.errors import Damaged, ShowtellError
 from showtell.assets.store.checked import Checked
-from showtell.assets.store.folder import Folder
+from showtell.assets.store.folder import MARKER, Folder
 from showtell.assets.store.state import MANIFEST, WHOLE, Input, Record, State
 
 FORMAT_VERSION = 1
@@ -28,8 +29,10 @@ class Store:
         except (ValueError, ImportError) as error:
             raise ShowtellError(f"Cannot open the store at {url}: {error}") from error
         self.root = Folder(fs, path.rstrip("/"))
-        if (marker := (self.root / "format").marker()) and marker["version"] > FORMAT_VERSION:
-            raise ShowtellError(f"The store at {url} has format {marker['version']}. Upgrade showtell.")
+        with suppress(FileNotFoundError, ValueError, KeyError):
+            # Not by its seal, which a newer format may make in another way.
+            if (version := self.root.read_json(f"format/{MARKER}")["version"]) > FORMAT_VERSION:
+                raise ShowtellError(f"The store at {url} has format {version}. Upgrade showtell.")
         self.opened: dict[str, State] = {}  # by path: a finished state never changes
         self.verified: set[str] = set()
 

@@ -2,6 +2,7 @@ import dataclasses
 import os
 from collections import Counter, defaultdict
 
+from showtell.assets.errors import ShowtellError
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder, Row
@@ -26,6 +27,8 @@ def catalogue(step: Step) -> Outcome:
     listing = list_folder(step.project)
     seen = {path: file.found for path, file in known.items()}
     ready = files_to_ingest(step.project, listing, seen, step.options.settled_only)
+    if not ready:
+        raise ShowtellError(f"No video in {folder} has finished arriving yet.")
     found = within_limit(ready, seen, step.options.limit)
 
     def identify(file: FoundFile) -> Stored:
@@ -52,7 +55,8 @@ def catalogue(step: Step) -> Outcome:
     ids = {path: video for video, paths in usable.items() for path in paths}
     claims = claimed_splits(step.project, ids) if annotated else {}
     with step.project.lock("ledger"):
-        splits = assign_splits(recovered_ledger(step), usable, claims, step.settings.split)
+        ledger = Ledger(step.store).require(step.previous.finished if step.previous else [])
+        splits = assign_splits(ledger, usable, claims, step.settings.split)
 
     rows: list[Row] = [
         {"id": video, "video": path, "bytes": files[path].size, "split": splits[video]}
@@ -82,15 +86,3 @@ def catalogue(step: Step) -> Outcome:
     earlier = step.previous.record.metadata if step.previous else {}
     changed = files != known or any(earlier.get(name) != count for name, count in left_out.items())
     return Outcome(manifest, summarize, version, changed=changed)
-
-
-def recovered_ledger(step: Step) -> Ledger:
-    """If pages were deleted, the earlier tables of videos still say which split each was in."""
-    ledger = Ledger(step.store)
-    if step.previous and any(f"id:{video}" not in ledger.splits for video in step.previous.finished):
-        states = (state for state in step.store.history(step.stage.name) if not state.record.off)
-        rows = [row for state in states for row in state.folder.read_rows()][::-1]
-        recorded = {s: row["split"] for row in rows for s in (f"id:{row['id']}", f"path:{row['video']}")}
-        ledger.add(recorded | ledger.splits)
-        step.tell("the ledger of splits had lost pages, and is recovered from earlier runs.")
-    return ledger

@@ -75,12 +75,14 @@ def arrivals_sensor(folder: Path, settings: Automation) -> dg.SensorDefinition:
 
         changes = folder_changes(project, settled_only=True)  # a missing folder fails the tick
         news = str(changes) or ("the captions changed" if captions_changed(project) else "")
-        if not (news or ingest_is_behind(project)):
+        if not (changes.files and (news or ingest_is_behind(project))):
             context.update_cursor("")
             return dg.SkipReason("Nothing new has finished arriving.")
 
         # What a failed run met. It is not tried again at once, unless one of these changes.
-        attempt = digest(str(changes.files), narration.stamps_in(project), dotted(project.settings))
+        attempt = digest(
+            str(changes.files), [stage.stamps_in(project) for stage in INGEST], dotted(project.settings)
+        )
         tried, tries = json.loads(context.cursor or '["", 0]')
         tries = tries if tried == attempt else 0
         records = instance.get_run_records(limit=RUNS_SEARCHED)

@@ -32,11 +32,17 @@ app = typer.Typer()
 Export = enum.StrEnum("Export", ["frames", "coco"])
 
 
-def open_state(folder: Path, asset: str, at: str | None) -> tuple["Project", "State"]:
+def asset_named(name: str) -> str:
+    """A model's name stands for its report."""
     from showtell.assets.graph import stage_named
+
+    return stage_named(f"{name}_report" if name in list(Model) else name).name
+
+
+def open_state(folder: Path, asset: str, at: str | None) -> tuple["Project", "State"]:
     from showtell.assets.lineage.versions import state_at
 
-    asset = stage_named(f"{asset}_report" if asset in list(Model) else asset).name
+    asset = asset_named(asset)
     project = open_project(folder) if at else open_for(folder, asset)
     return project, state_at(project.store, asset, at)
 
@@ -105,10 +111,9 @@ def report(model: Model, project: ProjectFolder = HERE, at: At = None, as_json: 
 @app.command()
 def history(asset: str, project: ProjectFolder = HERE, as_json: AsJson = False) -> None:
     """List an asset's results, past and present, and its experiments. For a report, the scores."""
-    from showtell.assets.graph import stage_named
     from showtell.assets.lineage.versions import history_of
 
-    asset = stage_named(f"{asset}_report" if asset in list(Model) else asset).name
+    asset = asset_named(asset)
     rows = history_of(open_project(project).store, asset)
     print(json.dumps(rows) if as_json else history_text(rows))
 
@@ -123,14 +128,14 @@ def lineage(
 ) -> None:
     """Trace a score, or any asset, back to its videos, weights, settings and code."""
     from showtell.assets.lineage.changes import difference_of
-    from showtell.assets.lineage.trace import trace
+    from showtell.assets.lineage.trace import lineage_of
     from showtell.assets.lineage.versions import describe_result
 
     opened, state = open_state(project, asset, at)
     if state.record.off:
         raise ShowtellError(f"{asset} is off. {state.record.off}")
     found = describe_result(opened.store, state)
-    found |= difference_of(opened.store, state) if diff else trace(opened.store, [state])
+    found |= difference_of(opened.store, state) if diff else lineage_of(opened.store, state)
     print(json.dumps(found) if as_json else (difference_text if diff else lineage_text)(found))
 
 

@@ -86,3 +86,10 @@ def test_with_no_model_the_promoted_one_stays(scenes):
     first = holder(scenes)
     run(scenes, settings={"grounding.min_queries": 999})
     assert not any(passed(scenes, "grounding_checkpoint").values()) and holder(scenes) == first
+
+
+def test_a_checkpoint_that_knows_no_tuple_does_not_replace_one_that_does(demo):
+    first = promoted(Project.open(demo).store, "cobe").record.location
+    run(demo, "cobe_checkpoint", settings={"cobe.annotations": "", "cobe.min_tuple_boxes": 100_000})
+    assert not passed(demo, "cobe_checkpoint")["no_worse_than_promoted"]
+    assert promoted(Project.open(demo).store, "cobe").record.location == first

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 from showtell.assets.errors import ShowtellError
+from showtell.assets.graph import stage_named
 from showtell.assets.project import Project
 from showtell.assets.settings.file import save_settings
 from showtell.assets.shards import writer
@@ -179,3 +180,11 @@ def test_a_folder_that_is_missing_empty_or_behind_a_broken_link_is_an_error(proj
     with pytest.raises(ShowtellError, match="no videos"):
         run(project, "videos")
     assert len(rows(project, "videos")) == 4
+
+
+def test_a_local_backbone_is_watched(project):
+    (project / "backbone").mkdir()
+    save_settings(project, {"cobe.network.backbone": "./backbone"})
+    before = stage_named("cobe_checkpoint").stamps_in(Project.open(project))
+    (project / "backbone/model.safetensors").write_text("other weights")
+    assert stage_named("cobe_checkpoint").stamps_in(Project.open(project)) != before

@@ -78,3 +78,19 @@ def test_the_previous_checkpoint_is_scored_on_todays_test_set(scenes):
 def test_an_unknown_result_is_refused(scenes, name):
     with pytest.raises(ShowtellError, match="has no result"):
         invoke("report", "grounding", "--at", name, "--project", scenes)
+
+
+def test_ready_made_features_owe_nothing_to_the_videos_beside_them(scenes, project):
+    run(
+        scenes,
+        "grounding_report",
+        settings={
+            "videos.folder": str(project / "videos"),
+            "narration.asr": "off",
+            "frame_features.model": "off",
+        },
+    )
+    add_scenes(scenes, "test", "x")
+    run(scenes, "grounding_report")
+    assert report(scenes)["changes"][0] == "1 video added, 1 of them to test"
+    assert report(scenes)["lineage"]["narration"] == {}

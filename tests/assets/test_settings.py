@@ -85,3 +85,11 @@ def test_every_setting_is_in_the_manual():
     documented = set(re.findall(r"`([\w.]+)`", manual))
     shared = r"^\w+\.(training|network|head|pyramid)\."
     assert [key for key in DEFAULTS if re.sub(shared, "", key) not in documented] == []
+
+
+def test_the_paper_models_own_settings_choose_it():
+    assert validate({}).grounding.model == "pyramid"
+    assert validate({"grounding.network.clips": 24}).grounding.model == "paper"
+    assert (
+        validate({"grounding.network.clips": 24, "grounding.model": "pyramid"}).grounding.model == "pyramid"
+    )

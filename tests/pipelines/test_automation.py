@@ -165,3 +165,13 @@ def test_both_run_by_default_and_follow_their_settings(scenes):
     for key, value in {"automation.retrain_cron": "at night", "automation.timezone": "Mars"}.items():
         with pytest.raises(ShowtellError, match=key):
             save_settings(scenes, {key: value})
+
+
+def test_a_library_whose_videos_are_all_still_arriving_is_not_an_empty_one(project):
+    run(project, "videos")
+    for video in project.glob("videos/*.mp4"):
+        video.unlink()
+    write_video(project / "videos/new.mp4", seed=9)
+    assert Daemon(project).tick() == "Nothing new has finished arriving."
+    with pytest.raises(ShowtellError, match="finished arriving"):
+        run(project, "videos", settled_only=True)

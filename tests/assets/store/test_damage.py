@@ -8,9 +8,10 @@ from showtell.assets.graph import stage_named
 from showtell.assets.project import Project
 from showtell.assets.step import RunOptions
 from showtell.assets.store.folder import Folder
+from showtell.assets.store.ledger import Ledger
 from showtell.assets.update import update
 from tests.footage import write_video
-from tests.projects import computed, contents, invoke, record, rows, run, shards, splits, verdicts
+from tests.projects import computed, contents, invoke, record, report, rows, run, shards, verdicts
 
 
 def flip(path):
@@ -102,18 +103,35 @@ def test_weights_that_come_out_differently_when_rebuilt_make_their_features_stal
     assert record(demo, "c3d_weights").location == key
 
 
-def test_splits_survive_the_loss_of_the_ledger_even_those_of_videos_that_left(project, tmp_path):
-    run(project, "videos")
-    before = splits(project)
-    held_out = next(video for video, split in before.items() if split == "test")
-    (project / "videos" / held_out).rename(tmp_path / held_out)
-    write_video(project / "videos/new.mp4", seed=7)
-    run(project, "videos")
-    for name in ("rows.parquet", "copy.parquet"):
-        flip(project / "store/ledger/000001" / name)
-    with pytest.raises(ShowtellError, match="ledger of splits, is damaged"):
-        run(project, "videos")
-    shutil.rmtree(project / "store/ledger")
-    (tmp_path / held_out).rename(project / "videos" / held_out)
-    run(project, "videos")
-    assert splits(project).items() >= before.items()
+def test_the_ledger_is_mended_from_its_copy_and_the_loss_of_both_stops_the_run(project, scenes):
+    for folder, asset in ((project, "videos"), (scenes, "grounding_shards")):
+        run(folder, asset)
+        before = Ledger(Project.open(folder).store).splits
+        for place in ("ledger", "ledger-copy"):
+            shutil.rmtree(folder / "store" / place)
+            run(folder, asset, settings={"split.test": 0.6})
+        assert Ledger(Project.open(folder).store).splits == before
+        for page in folder.glob("store/ledger*/000001/rows.parquet"):
+            flip(page)
+        with pytest.raises(ShowtellError, match="ledger of splits, is damaged"):
+            run(folder, asset)
+        for place in ("ledger", "ledger-copy"):
+            shutil.rmtree(folder / "store" / place)
+        with pytest.raises(ShowtellError, match="has lost pages"):
+            run(folder, asset)
+
+
+def test_a_damaged_record_neither_falsifies_lineage_nor_lets_gc_take_what_it_needed(scenes):
+    whole = report(scenes)["lineage"]
+    flip(scenes / "store/states/grounding_shards/000001/done.json")
+    run(scenes, settings={"grounding.training.epochs": 1})
+    assert report(scenes)["changes"] == ["the records of the score before are damaged"]
+    assert invoke("lineage", "grounding", "--at", 1, "--project", scenes, "--json").items() >= whole.items()
+    assert "grounding_shards" not in invoke("gc", "--project", scenes, "--json")["assets"]
+
+
+def test_a_newer_format_is_refused_whatever_its_seal(scenes):
+    path = scenes / "store/format/done.json"
+    path.write_text(path.read_text().replace('"version": 1', '"version": 2'))
+    with pytest.raises(ShowtellError, match="has format 2"):
+        run(scenes)
