@@ -24,7 +24,11 @@ def minutes_by_path(project: Project, arrived: Sequence[FoundFile]) -> dict[str,
         with suppress(BadFile):
             probed[video] = probe(on_disk(folder, video.path)).duration_s / 60
     per_byte = sum(probed.values()) / max(1, sum(video.size for video in probed))
-    known = {row["video"]: row["duration_s"] / 60 for row in state.folder.read_rows()} if state else {}
+    known = (
+        {row["video"]: row["duration_s"] / 60 for row in state.folder.read_rows()}
+        if state and not state.record.off
+        else {}
+    )
     return known | {video.path: probed.get(video, video.size * per_byte) for video in arrived}
 
 
@@ -50,7 +54,11 @@ def estimate(project: Project, stages: Sequence[Stage], limit: int | None) -> di
         {},
     )
     library = project.store.current("videos")
-    ids = {row["video"]: row["id"] for row in library.folder.read_rows()} if library else {}
+    ids = (
+        {row["video"]: row["id"] for row in library.folder.read_rows()}
+        if library and not library.record.off
+        else {}
+    )
     for stage in stages:
         standing, state = found[stage.name], project.store.current(stage.name)
         if standing.state in ("current", "off"):

@@ -40,7 +40,7 @@ class FolderChanges:
 def folder_changes(project: Project, limit: int | None = None, settled_only: bool = False) -> FolderChanges:
     state = project.store.current("videos")
     state = None if state and state.record.off else state
-    known = read_files(state) if state else {}
+    known = read_files(state)
     by_path = {path: file.found for path, file in known.items()}
     seen = set(by_path.values())
     subtitled = {row["video"] for row in state.folder.read_rows() if row["subtitles"]} if state else set()

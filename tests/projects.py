@@ -104,7 +104,7 @@ def make_scenes(folder):
     settings |= {"network": {"clips": 16, "width": 16, "blocks": 1, "queue_size": 16, "dropout": 0.0}}
     settings |= {
         "training": {
-            "epochs": 15,
+            "epochs": 30,
             "batch_size": 16,
             "learning_rate": 0.01,
             "warmup_steps": 0,

@@ -23,7 +23,7 @@ SKIPPED_NAMED = 5
 
 def catalogue(step: Step) -> Outcome:
     folder = step.project.path(step.settings.videos.folder)
-    known = read_files(step.previous) if step.previous else {}
+    known = read_files(step.previous)
     listing = list_folder(step.project)
     seen = {path: file.found for path, file in known.items()}
     ready = files_to_ingest(step.project, listing, seen, step.options.settled_only)

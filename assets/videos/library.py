@@ -71,8 +71,9 @@ class Video:
         return VideoInfo.model_validate(self.probed)
 
 
-def read_files(videos: State) -> dict[str, Stored]:
-    return {row["path"]: Stored(**row) for row in videos.folder.read_rows(FILES)}
+def read_files(videos: State | None) -> dict[str, Stored]:
+    rows = videos.folder.read_rows(FILES) if videos and not videos.record.off else []
+    return {row["path"]: Stored(**row) for row in rows}
 
 
 def read_library(videos: State) -> dict[str, Video]:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from showtell.assets.errors import ShowtellError
@@ -66,10 +68,7 @@ def test_a_worse_checkpoint_is_not_promoted_and_a_better_one_is(scenes):
     first = record(scenes, "grounding_checkpoint").location
     assert holder(scenes) == first and all(passed(scenes, "grounding_checkpoint").values())
     run(scenes, settings=UNTRAINED)
-    assert passed(scenes, "grounding_checkpoint") == {
-        "beats_baseline_on_val": False,
-        "no_worse_than_promoted": False,
-    }
+    assert not passed(scenes, "grounding_checkpoint")["no_worse_than_promoted"]
     assert holder(scenes) == first != record(scenes, "grounding_checkpoint").location
     assert invoke("path", "grounding_checkpoint", "--promoted", "--project", scenes).strip().endswith(first)
 
@@ -93,3 +92,14 @@ def test_a_checkpoint_that_knows_no_tuple_does_not_replace_one_that_does(demo):
     run(demo, "cobe_checkpoint", settings={"cobe.annotations": "", "cobe.min_tuple_boxes": 100_000})
     assert not passed(demo, "cobe_checkpoint")["no_worse_than_promoted"]
     assert promoted(Project.open(demo).store, "cobe").record.location == first
+
+
+def test_where_position_tells_all_an_untrained_model_fails_against_the_baseline(scenes):
+    for path in (scenes / "labels").iterdir():
+        entries = json.loads(path.read_text())
+        path.write_text(
+            json.dumps({name: entry | {"timestamps": [[0, 8]]} for name, entry in entries.items()})
+        )
+    run(scenes, settings=UNTRAINED | {"grounding.training.epochs": 1})
+    verdict = verdicts(scenes, "grounding_checkpoint")["beats_baseline_on_val"]
+    assert not verdict.passed and verdict.metadata["baseline's val mIoU"] == 100

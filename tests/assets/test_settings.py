@@ -80,11 +80,11 @@ def test_every_setting_that_changes_a_result_belongs_to_a_stage():
 
 
 def test_every_setting_is_in_the_manual():
-    pages = [Path(__file__).parents[2] / f"docs/{name}.md" for name in ("settings", "automation", "pyramid")]
+    pages = Path(__file__).parents[2].glob("docs/*.md")
     manual = " ".join(page.read_text() for page in pages)
     documented = set(re.findall(r"`([\w.]+)`", manual))
-    shared = r"^\w+\.(training|network|head|pyramid)\."
-    assert [key for key in DEFAULTS if re.sub(shared, "", key) not in documented] == []
+    shared = r"^\w+\.(training|network|head)\."
+    assert [key for key in DEFAULTS if not {key, re.sub(shared, "", key)} & documented] == []
 
 
 def test_the_paper_models_own_settings_choose_it():
