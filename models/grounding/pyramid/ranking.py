@@ -25,6 +25,7 @@ def soft_nms(spans: np.ndarray, scores: np.ndarray, sigma: float, count: int) ->
         ious = overlaps(spans[best : best + 1], spans)[0]
         voters = ious >= VOTING_IOU
         ends = np.average(spans[voters], axis=0, weights=scores[voters] + 1e-30)
+        ends = ends.clip(max=spans[voters].max())  # rounding could take it past the end of the video
         chosen.append([*ends.tolist(), float(scores[best])])
         spans, scores = spans[~voters], (scores * np.exp(-(ious**2) / sigma))[~voters]
     return chosen
