@@ -43,7 +43,7 @@ def promote(step: Step, model: str, make_judge: MakeJudge) -> Outcome:
         judge = make_judge(step, shards, "val", weights)
         if judge.lack and rival_weights and not make_judge(step, shards, "val", rival_weights).lack:
             why = "It cannot be scored on val, and the promoted checkpoint can."
-            facts = {"lack": judge.lack, "no worse": False, "why": why}
+            facts: Facts = {"lack": judge.lack, "no worse": False, "why": why}
         else:
             facts = review(judge, weights, rival_weights, is_holder)
         if step.experiment:

@@ -17,6 +17,6 @@ class Grounding(Options):
     min_queries: PositiveInt = 20
     pyramid: PyramidOptions = PyramidOptions()
     # These two are for the paper's model and its variants, whose training comes from presets.py.
-    min_crop: float = Field(default=0.5, gt=0, le=1)
+    min_crop: float = Field(default=0.8, gt=0, le=1)
     network: GroundingShape = GroundingShape()
     training: Schedule = Schedule(epochs=4, max_steps=20_000, learning_rate=2e-3, weight_decay=0.05)

@@ -54,7 +54,6 @@ PRESETS: dict[str, dict[str, Any]] = {
 # How the paper's model and its variants are sized and trained. Each recipe gives the whole schedule, since
 # the defaults of `Grounding` may be another model's.
 LAPTOP = {
-    "grounding.min_crop": 0.8,
     "grounding.training": {
         "epochs": 10,
         "max_steps": 20_000,

@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 
 from showtell.models.devices import Compute
-from showtell.models.grounding.grounder import ground_all
-from showtell.models.grounding.metrics import score_moments
+from showtell.models.grounding.grounder import validation_score
 from showtell.models.grounding.paper.graphs import GraphedLosses
 from showtell.models.grounding.paper.grounder import PaperGrounder
 from showtell.models.grounding.queries import query_words
@@ -128,8 +127,4 @@ class PaperTask:
         return self.losses_of(video, words, present, word_ids, spans, query_ids)
 
     def validate(self) -> float | None:
-        """mIoU, which is steadier than recall on few queries."""
-        if not self.val:
-            return None
-        guesses = ground_all(self.grounder, self.val, self.timeline)
-        return score_moments(guesses, [query.spans for query in self.val])["mIoU"]
+        return validation_score(self.grounder, self.val, self.timeline)

@@ -21,7 +21,7 @@ CANDIDATES = 1000  # the best points, among which soft-NMS chooses
 class PyramidGrounder:
     def __init__(self, card: Card, compute: Compute) -> None:
         """The card gives `options`, with the step and the levels settled, `text_model` and `video_width`."""
-        # Always float32: with matrices this small, bfloat16 trained four times slower on a CPU made for it.
+        # Always float32: its matrices are small, and it has not been tried where bfloat16 is native.
         self.card, self.compute = card, Compute(compute.device, "float32")
         self.encoder = QueryEncoder(Pretrained(**card["text_model"]), compute)
         self.options = PyramidOptions(**card["options"])
