@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from showtell.models.detectors.boxes import Boxes
-from showtell.models.detectors.metrics import average_precisions
+from showtell.models.detectors.metrics import MATCH_IOU, average_precisions, overlaps
 
 Tuples = Sequence[tuple[str, str]]
 
@@ -63,6 +63,63 @@ def judged_boxes(found: Sequence[Boxes], frames: Sequence[Frame], tuples: Tuples
 def score_tuples(found: Sequence[Boxes], frames: Sequence[Frame], tuples: Tuples) -> dict[int, float]:
     """AP at IoU 0.5, by place in `tuples`."""
     return average_precisions(judged_boxes(found, frames, tuples), true_boxes(frames, tuples))
+
+
+def nouns_of(tuples: Tuples) -> list[str]:
+    return sorted({noun for noun, _ in tuples})
+
+
+def noun_places(tuples: Tuples) -> np.ndarray:
+    """[tuples]: the place of each one's noun in `nouns_of(tuples)`."""
+    return np.searchsorted(nouns_of(tuples), [noun for noun, _ in tuples])
+
+
+def true_nouns(frames: Sequence[Frame], tuples: Tuples) -> list[Boxes]:
+    """Labels are places in `nouns_of(tuples)`. An object counts once, whatever its contexts."""
+    place, truth = {noun: index for index, noun in enumerate(nouns_of(tuples))}, []
+    for frame in frames:
+        objects = dict.fromkeys((tuple(t.box), place[t.noun]) for t in frame.things if t.noun in place)
+        truth.append(Boxes.certain([box for box, _ in objects], [label for _, label in objects]))
+    return truth
+
+
+def found_nouns(found: Sequence[Boxes], tuples: Tuples) -> list[Boxes]:
+    """Plain detections from those of tuples. Labels are places in `nouns_of(tuples)`."""
+    noun_of = noun_places(tuples)
+    return [pool_contexts(boxes, noun_of) for boxes in found]
+
+
+def pool_contexts(boxes: Boxes, noun_of: np.ndarray) -> Boxes:
+    """Non-maximum suppression within each noun, where a kept box scores the sum over its contexts.
+
+    The best context alone would rank an object low for doubt about its context, however sure its noun.
+    """
+    boxes = boxes.where(np.argsort(-boxes.scores, kind="stable"))
+    nouns, free = noun_of[boxes.labels], np.ones(len(boxes.labels), bool)
+    same_object = (overlaps(boxes.corners) > MATCH_IOU) & (nouns[:, None] == nouns)
+    kept, scores = [], []
+    for best in range(len(free)):
+        if free[best]:
+            same_object[best, best] = True  # a box without area overlaps nothing
+            merged = boxes.where(free & same_object[best])
+            free &= ~same_object[best]
+            kept.append(best)
+            scores.append(merged.scores[np.unique(merged.labels, return_index=True)[1]].sum())
+    return Boxes(boxes.corners[kept], nouns[kept], np.array(scores))
+
+
+def random_contexts(found: Sequence[Boxes], tuples: Tuples) -> list[Boxes]:
+    """A model's own objects, each with its score shared equally among the contexts that its noun has.
+
+    Those are the odds of a random draw. Drawing one context of k would also forfeit all but 1/k of the
+    recall, which a model that scores every context never does.
+    """
+    noun_of, guesses = noun_places(tuples), []
+    for objects in found_nouns(found, tuples):
+        rows, labels = np.nonzero(objects.labels[:, None] == noun_of)
+        shares = objects.scores / np.bincount(noun_of)[objects.labels]
+        guesses.append(Boxes(objects.corners[rows], labels, shares[rows]))
+    return guesses
 
 
 def fixed_boxes(train: Sequence[Frame], frames: Sequence[Frame], tuples: Tuples) -> list[Boxes]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pycocotools import mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -16,6 +17,12 @@ from showtell.models.detectors.boxes import Boxes
 MATCH_IOU = 0.5
 RECALLS = np.linspace(0, 1, 101)  # where COCO reads off the precision
 TINY = 1e-12
+
+
+def overlaps(corners: np.ndarray) -> np.ndarray:
+    """[n, n]: the IoU of each box with each, as COCO computes it."""
+    sized = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+    return np.reshape(mask.iou(sized, sized, [0] * len(sized)), (len(sized), len(sized)))
 
 
 def as_coco(pictures: Sequence[Boxes], labels: Sequence[int]) -> COCO:

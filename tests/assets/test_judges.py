@@ -52,7 +52,7 @@ def write_shards(step, samples_of, about):
     }
     outcome = update_shards(step, parts, about, Summary())
     outcome.summarize(outcome.location)
-    return Shards(outcome.location, index_name(step.number))
+    return Shards(outcome.location, outcome.location.read_table(index_name(step.number)))
 
 
 def checkpoint(step, name, **card):
@@ -109,7 +109,7 @@ def cobe(folder, monkeypatch):
         header = {"time_s": 1, "width": 64, "height": 48, "things": things, "spoken": ["egg"]}
         return [{"json": header, "jpg": as_jpeg(Image.new("RGB", (64, 48)))}] * 2
 
-    monkeypatch.setattr("showtell.models.cobe.detector.CobeDetector.load", StandIn)
+    monkeypatch.setattr("showtell.models.cobe.loading.load_tuple_detector", StandIn)
     monkeypatch.setattr(StandIn, "calls", 0)
     step = step_of(folder, "objects")
     reviewed = checkpoint(step, "reviewed", tuples=TUPLES, answer=BOX)
@@ -195,6 +195,16 @@ def test_cobe_asks_an_older_checkpoint_for_the_reviewed_ones_tuples(cobe):
     alone = np.array([[2.0, 0], [0, 2]])
     assert cobe.score(cobe.checkpoint)(alone)["mAP"].tolist() == [100, 0]
     assert cobe.score(older)(alone)["mAP"].tolist() == [0, 100]
+
+
+def test_cobe_scores_held_out_tuples_apart_and_gives_baselines_the_same_metrics(cobe):
+    assert list(scores_of(cobe.score(cobe.checkpoint), 2)) == ["mAP", "noun mAP"]
+    card = {"tuples": TUPLES[1:], "held_out": TUPLES[:1], "answer": BOX}
+    judge = CobeJudge(cobe.step, cobe.data.shards, "test", checkpoint(cobe.step, "zero-shot", **card))
+    scores = scores_of(judge.score(judge.checkpoint), 2)
+    assert list(scores) == ["mAP", "noun mAP", "held-out mAP"]  # no seen tuple has a true box
+    assert scores["held-out mAP"] == scores["mAP"] > 0
+    assert [list(scores_of(baseline, 2)) for baseline in judge.baselines().values()] == [list(scores)] * 3
 
 
 def test_cobe_shows_its_tuples_and_its_best_and_worst_frames(cobe):
