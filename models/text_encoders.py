@@ -15,7 +15,10 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModel, AutoTokenizer
 
 from showtell.models.devices import Compute
+from showtell.models.model_files import load_pretrained, opening
 from showtell.models.options import Pretrained
+
+USUAL_POSITIONS = 512  # for a model that names no limit, as T5 and XLNet do not
 
 
 class WordEncoder(Protocol):
@@ -31,31 +34,39 @@ def plain_words(sentence: str) -> list[str]:
 
 
 class TransformerWords:
-    """A word's vector is the mean of its tokens' last states."""
+    """A word's vector is the mean of its tokens' last states: the encoder's, if there is also a decoder."""
 
     def __init__(self, source: Pretrained, compute: Compute) -> None:
         self.compute = compute
-        self.tokenizer = AutoTokenizer.from_pretrained(source.name, revision=source.revision)
-        model = AutoModel.from_pretrained(source.name, revision=source.revision, dtype=torch.float32)
-        self.width = model.config.hidden_size
-        # RoBERTa keeps two positions for itself.
-        self.positions = getattr(model.config, "max_position_embeddings", 512) - 2
-        self.model = (model.get_encoder() if model.config.is_encoder_decoder else model).eval()
+        self.tokenizer = load_pretrained(AutoTokenizer.from_pretrained, source)
+        model = load_pretrained(AutoModel.from_pretrained, source, dtype=torch.float32)
+        limit = getattr(model.config, "max_position_embeddings", None) or 0
+        self.positions = (limit if limit > 0 else USUAL_POSITIONS) - 2  # RoBERTa keeps two for itself
+        # Not by the config: that of a T5 saved without its decoder denies having one.
+        has_both = hasattr(model, "encoder") and hasattr(model, "decoder")
+        self.model = (model.get_encoder() if has_both or model.config.is_encoder_decoder else model).eval()
         self.model.to(compute.device)
-        bare, framed = self.tokens("a"), self.tokenizer.encode(" a")
-        place = framed.index(bare[0])
-        self.opening, self.closing = framed[:place], framed[place + len(bare) :]
+        self.lead, framed = self.tokenizer.encode("a", add_special_tokens=False), self.tokenizer.encode("a")
+        if not self.lead:
+            raise ValueError("its tokenizer has no vocabulary")
+        place = framed.index(self.lead[0])
+        self.opening, self.closing = framed[:place], framed[place + len(self.lead) :]
+        with opening():  # a model of another kind fails here
+            self.width = self.encode([["a"]])[0].shape[1]  # OPT's is not its config's hidden size
 
     def tokens(self, word: str) -> list[int]:
-        # Word by word, since not every tokenizer gives offsets. The space marks a word's start for BPE.
-        return self.tokenizer.encode(f" {word}", add_special_tokens=False)
+        """Word by word, since CTRL's tokenizer gives no offsets.
+
+        After another word, since tokenizers differ in how they mark a space, and in what they add to a start.
+        """
+        return self.tokenizer.encode(f"a {word}".rstrip(), add_special_tokens=False)[len(self.lead) :]
 
     @torch.no_grad()
     def encode(self, sentences: Sequence[Sequence[str]]) -> list[Tensor]:
         room = self.positions - len(self.opening) - len(self.closing)
         words = [[self.tokens(word) for word in sentence] for sentence in sentences]
         bodies = [[token for word in sentence for token in word][:room] for sentence in words]
-        rows = [torch.tensor([*self.opening, *body, *self.closing]) for body in bodies]
+        rows = [torch.tensor([*self.opening, *(body or self.lead), *self.closing]) for body in bodies]
         ids = pad_sequence(rows, batch_first=True).to(self.compute.device)
         mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True).to(ids.device)
         with self.compute.autocast():
@@ -127,7 +138,12 @@ class StaticWords:
     def vector(self, word: str) -> np.ndarray:
         if word not in self.vectors:
             place = self.places.get(word.encode(errors="replace"))
-            self.vectors[word] = np.zeros(self.width, np.float32) if place is None else self.read(place)
+            if place is not None:
+                self.vectors[word] = self.read(place)
+            elif len(parts := word.split()) > 1:  # "stir-fry" arrives as "stir fry"
+                self.vectors[word] = np.mean([self.vector(part) for part in parts], axis=0)
+            else:
+                self.vectors[word] = np.zeros(self.width, np.float32)
         return self.vectors[word]
 
     def encode(self, sentences: Sequence[Sequence[str]]) -> list[Tensor]:

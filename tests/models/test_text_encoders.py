@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from showtell.assets.word_embeddings.embed import vectors_of
 from showtell.models.devices import Compute
 from showtell.models.options import Pretrained
 from showtell.models.text_encoders import load_word_encoder, plain_words
@@ -22,6 +23,11 @@ def test_word_vector_files_give_zeros_for_unknown_words(tmp_path, header):
     encoder = load_word_encoder(Pretrained(name=str(tmp_path / "glove.txt")), Compute())
     [vectors] = encoder.encode([plain_words("The wok, PAN!")])
     torch.testing.assert_close(vectors, torch.tensor([[1, 2], [0, 0], [-5, 0.6]]))
+
+
+def test_a_hyphenated_word_is_the_mean_of_its_parts(tmp_path):
+    match = {"sentence": ["Now,", "—", "stir-fry", "it"], "first": 2, "last": 2}
+    assert vectors_of([match], words_from(tmp_path, b"stir 1 2\nfry 3 6\nit 9 9\n")).tolist() == [[2, 4]]
 
 
 def words_from(tmp_path, content):
