@@ -40,7 +40,7 @@ class Schedule(Options):
     learning_rate: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 0.0
     warmup_steps: NonNegativeInt = 30
-    decay: Literal["cosine", "none"] = "cosine"
+    decay: Literal["cosine", "steps", "none"] = "cosine"
     validations: PositiveInt = 5  # spread evenly; the best one's weights are kept
     seed: NonNegativeInt = 0
 

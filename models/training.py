@@ -18,12 +18,14 @@ from showtell.models.training_state import History, TrainingState
 
 MAX_GRADIENT_NORM = 10.0
 LOSS_POINTS = 100
+RATE_DROPS = (6 / 9, 8 / 9)  # the shares of training after which "steps" takes a tenth, as Detectron does
 
 
 class Task(Protocol):
     """What to learn. Build `model` after `torch.manual_seed`, so that a seed fixes the whole run.
 
     Whatever one step leaves for the next must be a parameter or buffer of `model`, or a save will lack it.
+    A task may set `samples_at_once`: a larger batch then comes in parts, whose gradients are averaged.
     """
 
     @property
@@ -58,25 +60,31 @@ def epoch_order(seed: int, epoch: int, samples: int) -> np.ndarray:
 
 
 class Batches(Dataset):
-    """Each step's batch, as a function of the seed and the step alone."""
+    """Each step's batch, or its parts in turn, as a function of the seed and the step alone."""
 
     def __init__(self, task: Task, schedule: Schedule) -> None:
         self.task, self.seed, self.size = task, schedule.seed, min(schedule.batch_size, len(task))
         self.per_epoch = len(task) // self.size
         whole = self.per_epoch * schedule.epochs
         self.steps = min(whole, schedule.max_steps or whole)
+        self.parts = math.ceil(self.size / getattr(task, "samples_at_once", self.size))
 
     def __len__(self) -> int:
-        return self.steps
+        return self.steps * self.parts
 
-    def __getitem__(self, step: int) -> Any:
+    def __getitem__(self, number: int) -> Any:
+        step, part = divmod(number, self.parts)
         epoch, place = divmod(step, self.per_epoch)
         indexes = epoch_order(self.seed, epoch, len(self.task))[place * self.size : (place + 1) * self.size]
-        return self.task.batch(indexes.tolist(), np.random.default_rng([self.seed, 1, step]))
+        return self.task.batch(
+            indexes[part :: self.parts].tolist(), np.random.default_rng([self.seed, 1, number])
+        )
 
 
 def rate_factor(step: int, steps: int, schedule: Schedule) -> float:
     warmup = min(1.0, (step + 1) / max(1, schedule.warmup_steps))
+    if schedule.decay == "steps":
+        return warmup / 10 ** sum(step >= share * steps for share in RATE_DROPS)
     return warmup * ((1 + math.cos(math.pi * step / steps)) / 2 if schedule.decay == "cosine" else 1.0)
 
 
@@ -96,23 +104,29 @@ def load_batches(batches: Batches, first: int, compute: Compute) -> Iterator[Any
     workers = 0 if compute.device == "cpu" else min(8, (os.cpu_count() or 1) // 2)
     # A loader draws one random number as it starts. A restored random state is already past that draw.
     generator = torch.Generator() if first else None
-    steps = range(first, len(batches))
+    numbers = range(first * batches.parts, len(batches))
     return iter(
         DataLoader(
-            batches, None, sampler=steps, collate_fn=unchanged, num_workers=workers, generator=generator
+            batches, None, sampler=numbers, collate_fn=unchanged, num_workers=workers, generator=generator
         )
     )
 
 
-def learn(state: TrainingState, losses: dict[str, Tensor], rate: float) -> None:
+def add_gradients(task: Task, batch: Any, parts: int, compute: Compute) -> tuple[list[str], Tensor]:
+    """Of one of a step's parts. Gives the names of the loss terms, and this part's share of each."""
+    with compute.autocast():
+        losses = task.losses(batch)
+    terms = torch.stack([loss.float() for loss in losses.values()]) / parts
+    terms.sum().backward()
+    return list(losses), terms.detach()
+
+
+def learn(state: TrainingState, terms: Tensor, rate: float) -> None:
     [group] = state.optimizer.param_groups
     group["lr"] = rate
-    terms = torch.stack([loss.float() for loss in losses.values()])
-    state.optimizer.zero_grad()
-    terms.sum().backward()
     nn.utils.clip_grad_norm_(group["params"], MAX_GRADIENT_NORM)
     state.optimizer.step()
-    state.recent.append(terms.detach())
+    state.recent.append(terms)
     state.step += 1
 
 
@@ -148,18 +162,19 @@ def train(
     if saves and (save := saves.latest()):
         state.restore(save)
         del save  # as large as several copies of the model
-    steps, loader = len(batches), load_batches(batches, state.step, compute)
+    steps, loader = batches.steps, load_batches(batches, state.step, compute)
     validate_at = {math.ceil(steps * (n + 1) / schedule.validations) for n in range(schedule.validations)}
 
     model.train()
     for _ in track(range(state.step, steps), steps - state.step):
         with stops_postponed() as stops:  # only the state between two steps can be saved
-            batch = next(loader)
-            with compute.autocast():
-                losses = task.losses(batch)
-            learn(state, losses, schedule.learning_rate * rate_factor(state.step, steps, schedule))
+            state.optimizer.zero_grad()
+            parts = [add_gradients(task, next(loader), batches.parts, compute) for _ in range(batches.parts)]
+            names, shares = zip(*parts, strict=True)
+            rate = schedule.learning_rate * rate_factor(state.step, steps, schedule)
+            learn(state, torch.stack(shares).sum(0), rate)
             if state.step % math.ceil(steps / LOSS_POINTS) == 0 or state.step in validate_at:
-                record_losses(state, losses)
+                record_losses(state, names[0])
             if state.step in validate_at:
                 keep_if_best(state, task)
             if saves and (stops or saves.is_due()):

@@ -4,7 +4,7 @@ from torch import nn
 
 from showtell.models.devices import Compute
 from showtell.models.options import Schedule
-from showtell.models.training import Batches, train
+from showtell.models.training import Batches, load_batches, train
 
 
 class Climb:
@@ -42,6 +42,26 @@ def test_the_best_validated_weights_are_kept_or_else_the_last(best, kept_step):
     task = Climb(best)
     assert train(task, STEADY, Compute()).kept_step == kept_step
     assert task.model.weight.item() == pytest.approx(0.1 * kept_step, abs=1e-4)  # Adam moves by its rate
+
+
+class Average(Climb):
+    """Its weight is drawn to the mean of a batch's indexes."""
+
+    def losses(self, batch):
+        assert len(batch[0]) <= getattr(self, "samples_at_once", 6)
+        return {"gap": (self.model.weight[0] - torch.tensor(batch[0]) / 10).square().mean()}
+
+
+def test_a_batch_in_parts_trains_as_a_whole_one_does():
+    whole, parted, schedule = Average(), Average(), STEADY.model_copy(update={"optimizer": "sgd"})
+    parted.samples_at_once = 2
+    losses = [
+        [terms["gap"] for terms in train(task, schedule, Compute()).losses.values()]
+        for task in (whole, parted)
+    ]
+    assert losses[1] == pytest.approx(losses[0], rel=1e-4) and len(losses[0]) == 10
+    batches = Batches(parted, schedule)
+    assert next(load_batches(batches, 4, Compute())) == batches[12] != batches[13]  # as a resumed run does
 
 
 def test_a_loss_that_is_not_finite_stops_training():
