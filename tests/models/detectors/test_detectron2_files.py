@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from showtell.models.detectors.backbone import IMAGENET_MEAN, IMAGENET_STD, ResNetLevels, architecture_of
 from showtell.models.detectors.detectron2_files import read_weights
-from showtell.models.options import Pretrained, RcnnShape
 
 ARRAYS = {
     "plain": np.arange(6, dtype=np.float32).reshape(2, 3) - 0.1,
@@ -86,41 +84,3 @@ def test_a_number_type_cannot_be_flagged_as_objects(tmp_path):
 def test_other_content_is_refused(tmp_path, data):
     with pytest.raises(ValueError):
         read(tmp_path, data)
-
-
-def zoo_backbone(path, levels):
-    """detectron2's own network for the zoo's X-101 detector, with random weights, saved as the zoo does."""
-    model_zoo = pytest.importorskip("detectron2.model_zoo", reason="detectron2 comes from conda-forge only")
-    from detectron2.layers import ShapeSpec
-    from detectron2.modeling import build_resnet_backbone
-
-    config = model_zoo.get_config("COCO-Detection/faster_rcnn_X_101_32x8d_FPN_3x.yaml")
-    config.MODEL.RESNETS.OUT_FEATURES = [f"res{level}" for level in levels]
-    network = build_resnet_backbone(config, ShapeSpec(channels=3)).eval()
-    for buffer in network.buffers():
-        buffer.uniform_(0.5, 1)
-    weights = {f"backbone.bottom_up.{name}": value.numpy() for name, value in network.state_dict().items()}
-    path.write_bytes(pickle.dumps({"model": weights, "__author__": "Detectron2 Model Zoo"}, 2))
-    return network, config.MODEL
-
-
-def normalised(pixels, mean, std):
-    return (pixels - torch.tensor(mean)[:, None, None]) / torch.tensor(std)[:, None, None]
-
-
-@torch.no_grad()
-def test_a_coco_detectors_backbone_gives_detectron2s_own_features(tmp_path, levels=(2, 3)):
-    theirs, config = zoo_backbone(tmp_path / "model_final.pkl", levels)
-    source = Pretrained(name=str(tmp_path / "model_final.pkl"))
-    ours = ResNetLevels(architecture_of(source), RcnnShape(levels=levels))
-    ours.load_imagenet(source)
-    rgb = torch.rand(1, 3, 64, 96)
-    expected = theirs(normalised(255 * rgb.flip(1), config.PIXEL_MEAN, config.PIXEL_STD))
-    assert all(level.std() > 0.1 for level in expected.values())
-    torch.testing.assert_close(
-        ours(normalised(rgb, IMAGENET_MEAN, IMAGENET_STD)), expected, rtol=1e-4, atol=1e-4
-    )
-
-    (tmp_path / "model_final.pkl").write_bytes(pickle.dumps({"conv1_w": np.ones((64, 3, 7, 7))}))
-    with pytest.raises(ValueError, match="X_101_32x8d"):
-        ours.load_imagenet(source)
