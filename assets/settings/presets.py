@@ -40,8 +40,10 @@ PRESETS: dict[str, dict[str, Any]] = {
         "epic.network": PAPER_RCNN,
         "epic.training": PAPER_RCNN_TRAINING,
         "cobe.language_model": "Salesforce/ctrl",
-        "cobe.network": PAPER_RCNN,
-        "cobe.training": PAPER_RCNN_TRAINING,
+        # detectron2's COCO-Detection/faster_rcnn_X_101_32x8d_FPN_3x
+        "cobe.network": PAPER_RCNN | {"backbone": "./model_final_68b088.pkl"},
+        # The paper names no decay of the rate or the weights, so these are Detectron's.
+        "cobe.training": PAPER_RCNN_TRAINING | {"batch_size": 64, "decay": "steps", "weight_decay": 1e-4},
         "cobe.head": {
             "width": 1280,
             "negatives": 2048,

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from typing import Self
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+from torchvision.ops import nms
 
 from showtell.models.checkpoints import Card, Locate, unpack
-from showtell.models.cobe.network import CobeNetwork
+from showtell.models.cobe.network import BOXES_KEPT, NMS_IOU, CobeNetwork
 from showtell.models.detectors.backbone import ResNetLevels
 from showtell.models.detectors.boxes import Boxes
-from showtell.models.detectors.pictures import run_scaled
+from showtell.models.detectors.pictures import run_scaled, scale_picture
 from showtell.models.devices import Compute
 from showtell.models.options import CobeHead, Pretrained, RcnnShape
 from showtell.models.text_encoders import load_word_encoder
@@ -39,7 +41,7 @@ class CobeDetector:
     @torch.no_grad()
     def embed_tuples(self, tuples: Sequence[tuple[str, str]]) -> Tensor:
         """The noun's vector in "the <context> <noun>". The context leads, so a causal model sees it too."""
-        prompts = [f"the {context} {noun}".split() for noun, context in tuples]
+        prompts = [f"the {context} {noun}".lower().split() for noun, context in tuples]
         states = [
             state
             for first in range(0, len(prompts), PROMPTS_AT_ONCE)
@@ -52,3 +54,26 @@ class CobeDetector:
         """Labels are rows of `tuples`, which comes from `embed_tuples`."""
         short_side = self.shape.short_sides[-1]
         return run_scaled(lambda scaled: self.network(scaled, tuples), pictures, short_side, self.compute)
+
+    @torch.no_grad()
+    def find_objects(
+        self, picture: Image.Image, known: np.ndarray, min_score: float
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Corners, scores and embeddings on the CPU: one for each object, whichever tuple it is."""
+        pixels, growth = scale_picture(picture, self.shape.short_sides[-1])
+        with self.compute.autocast():
+            [(corners, embeddings)] = self.network.candidates([pixels.to(self.compute.device)])
+        corners, embeddings = corners.cpu(), embeddings.cpu()
+        odds = (embeddings @ torch.tensor(known).T).logsumexp(1)  # logs, against the background's zero logit
+        kept = nms(corners, odds, NMS_IOU)[:BOXES_KEPT]
+        kept = kept[odds[kept].sigmoid() >= min_score]
+        return corners[kept] / growth, odds[kept].sigmoid(), embeddings[kept]
+
+    @torch.no_grad()
+    def embed_boxes(self, picture: Image.Image, corners: Sequence[Sequence[float]]) -> Tensor:
+        """[boxes, width] on the CPU. The corners are in the picture's pixels."""
+        pixels, growth = scale_picture(picture, self.shape.short_sides[-1])
+        regions = (torch.tensor(corners) * growth).to(self.compute.device)
+        with self.compute.autocast():
+            images, features = self.network.features_of([pixels.to(self.compute.device)])
+            return self.network.embed_regions(features, [regions], images.image_sizes)[0].cpu()

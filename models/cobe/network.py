@@ -1,15 +1,16 @@
 """Faster R-CNN whose classifier is replaced by a branch that predicts a word's embedding."""
 
+import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torchvision.models.detection.image_list import ImageList
 from torchvision.ops import batched_nms, clip_boxes_to_image
 
 from showtell.models.detectors.backbone import ResNetLevels
-from showtell.models.detectors.pictures import Example
-from showtell.models.detectors.torchvision_rcnn import as_inputs, build_faster_rcnn
+from showtell.models.detectors.torchvision_rcnn import SMOOTH_L1_BETA, Sampled, build_faster_rcnn
 from showtell.models.options import CobeHead, RcnnShape
 
 WORD_LAYERS = 5
@@ -23,14 +24,18 @@ def nce_losses(
     negatives: Tensor,
     allowed: Tensor,
     background_logit: bool,
+    shared: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The two sums of the paper's equation 1. `allowed` [foreground, negatives] masks the negatives."""
+    """The two sums of the paper's equation 1. `allowed` [foreground, negatives] masks the negatives.
+
+    The background meets the first `shared` negatives, or all of them.
+    """
     own = (foreground * positives).sum(1, keepdim=True)
     logits = torch.cat([own, (foreground @ negatives.T).masked_fill(~allowed, -torch.inf)], 1)
     if background_logit:
         logits = functional.pad(logits, (0, 1))
     foreground_loss = (logits.logsumexp(1) - own[:, 0]).sum()
-    return foreground_loss, functional.pad(background @ negatives.T, (0, 1)).logsumexp(1).sum()
+    return foreground_loss, functional.pad(background @ negatives[:shared].T, (0, 1)).logsumexp(1).sum()
 
 
 class EmbeddingBranch(nn.Module):
@@ -49,6 +54,8 @@ class CobeNetwork(nn.Module):
     def __init__(self, resnet: ResNetLevels, shape: RcnnShape, head: CobeHead, word_width: int) -> None:
         super().__init__()
         self.head = head
+        # Like detectron2, the paper's network lets every box over the floor into NMS.
+        self.boxes_before_nms = math.inf if resnet.is_detectron2s else BOXES_BEFORE_NMS
         self.rcnn = build_faster_rcnn(resnet, shape, EmbeddingBranch(shape.head_width, head.width))
         # Set from the training words: a language model's vectors share one large direction.
         self.register_buffer("word_mean", torch.zeros(word_width))
@@ -71,49 +78,52 @@ class CobeNetwork(nn.Module):
         return heads.box_predictor(heads.box_head(heads.box_roi_pool(features, regions, sizes)))
 
     def losses(
-        self, examples: Sequence[Example], words: Tensor, negatives: Tensor, allowed: Tensor
+        self, sampled: Sampled, words: Tensor, negatives: Tensor, allowed: Tensor
     ) -> dict[str, Tensor]:
-        """A box's label is its row in `words`, and in `allowed` [words, negatives]."""
-        images, targets = self.rcnn.transform(*as_inputs(examples))
-        features = self.rcnn.backbone(images.tensors)
-        proposals, proposal_losses = self.rcnn.rpn(images, features, targets)
-        regions, _, labels, true_deltas = self.rcnn.roi_heads.select_training_samples(proposals, targets)
-        embeddings, deltas = self.embed_regions(features, regions, images.image_sizes)
-
-        rows = torch.cat(labels) - 1
-        on_object, rows = rows >= 0, rows[rows >= 0]
+        """A region's label is its row in `words`, and in `allowed` [words, negatives]."""
+        embeddings, deltas = self.embed_regions(sampled.features, sampled.regions, sampled.sizes)
+        on_object, elsewhere = (sampled.labels >= 0).nonzero()[:, 0], (sampled.labels < 0).nonzero()[:, 0]
+        rows = sampled.labels[on_object]
         positives, negatives = self.embed_words(words)[rows], self.embed_words(negatives)
         with torch.autocast(embeddings.device.type, enabled=False):
             foreground, background = nce_losses(
                 embeddings[on_object],
                 positives,
-                embeddings[~on_object],
+                embeddings[elsewhere],
                 negatives,
                 allowed[rows],
                 self.head.background_logit,
+                self.head.negatives,
             )
-        wanted = torch.cat(true_deltas)[on_object]
-        box = functional.smooth_l1_loss(deltas[on_object], wanted, beta=1 / 9, reduction="sum")
+        wanted = sampled.true_deltas[on_object]
+        box = functional.smooth_l1_loss(deltas[on_object], wanted, beta=SMOOTH_L1_BETA, reduction="sum")
         sums = {"foreground": foreground, "background": background, "box": box}
-        return {name: total / len(embeddings) for name, total in sums.items()} | proposal_losses
+        return {name: total / len(embeddings) for name, total in sums.items()} | sampled.proposal_losses
+
+    def features_of(self, pictures: Sequence[Tensor]) -> tuple[ImageList, dict[str, Tensor]]:
+        images, _ = self.rcnn.transform([pixels / 255 for pixels in pictures])
+        return images, self.rcnn.backbone(images.tensors)
+
+    def candidates(self, pictures: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
+        """For each picture, its proposals' refined corners [n, 4] and their embeddings [n, width]."""
+        images, features = self.features_of(pictures)
+        proposals, _ = self.rcnn.rpn(images, features)
+        embeddings, deltas = self.embed_regions(features, proposals, images.image_sizes)
+        counts = [len(regions) for regions in proposals]
+        corners = self.rcnn.roi_heads.box_coder.decode(deltas, proposals).view(-1, 4).split(counts)
+        clipped = map(clip_boxes_to_image, corners, images.image_sizes)
+        return list(zip(clipped, embeddings.split(counts), strict=True))
 
     def forward(self, pictures: Sequence[Tensor], tuples: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:
         """`tuples` is the paper's Z, from `embed_words`. Gives corners, rows of Z and scores."""
-        images, _ = self.rcnn.transform([pixels / 255 for pixels in pictures])
-        features = self.rcnn.backbone(images.tensors)
-        proposals, _ = self.rcnn.rpn(images, features)
-        embeddings, deltas = self.embed_regions(features, proposals, images.image_sizes)
-        with torch.autocast(embeddings.device.type, enabled=False):
-            logits = functional.pad(embeddings @ tuples.T, (0, int(self.head.background_logit)))
-        counts = [len(regions) for regions in proposals]
-        all_scores = logits.softmax(1)[:, : len(tuples)].split(counts)
-        all_corners = self.rcnn.roi_heads.box_coder.decode(deltas, proposals).view(-1, 4).split(counts)
-
         found = []
-        for corners, table, size in zip(all_corners, all_scores, images.image_sizes, strict=True):
-            scores, places = table.flatten().topk(min(BOXES_BEFORE_NMS, table.numel()))
+        for corners, embeddings in self.candidates(pictures):
+            with torch.autocast(embeddings.device.type, enabled=False):
+                logits = functional.pad(embeddings @ tuples.T, (0, int(self.head.background_logit)))
+            table = logits.softmax(1)[:, : len(tuples)]
+            scores, places = table.flatten().topk(int(min(self.boxes_before_nms, table.numel())))
             places, scores = places[scores > self.head.score_floor], scores[scores > self.head.score_floor]
-            corners, labels = clip_boxes_to_image(corners, size)[places // len(tuples)], places % len(tuples)
+            corners, labels = corners[places // len(tuples)], places % len(tuples)
             kept = batched_nms(corners, scores, labels, NMS_IOU)[:BOXES_KEPT]
             found.append((corners[kept], labels[kept], scores[kept]))
         return found

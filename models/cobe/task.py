@@ -1,6 +1,7 @@
 """What the training loop needs to train COBE."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -11,10 +12,14 @@ from torch import Tensor
 from showtell.models.cobe.detector import CobeDetector
 from showtell.models.cobe.metrics import Frame, Thing, Tuples, score_tuples, tuples_to_score
 from showtell.models.detectors.boxes import Boxes
+from showtell.models.detectors.fast_sampling import FastSampler
 from showtell.models.detectors.metrics import mean_of
 from showtell.models.detectors.pictures import Example, augment, on_device
+from showtell.models.detectors.torchvision_rcnn import Sampled, sample_regions
 
-Batch = tuple[list[Example], Tensor, Tensor, Tensor]  # as CobeNetwork.losses takes them
+Batch = tuple[
+    list[Example], Tensor, Tensor, Tensor
+]  # and the words, negatives and mask of CobeNetwork.losses
 
 FRAMES_FOR_NEGATIVES = 20_000
 
@@ -32,6 +37,8 @@ def detect_all(detector: CobeDetector, frames: Iterable[Frame], read: Reader, tu
 
 
 class CobeTask:
+    samples_at_once = 16  # the paper's batch of 64 lay on 64 GPUs
+
     def __init__(
         self,
         detector: CobeDetector,
@@ -49,6 +56,11 @@ class CobeTask:
         self.bank_kinds = self.kinds_in(sources)
         self.model.word_mean.copy_(self.bank.mean(0))
         self.model.word_scale.copy_(self.bank.var(0, correction=0).mean().clamp(min=1e-8).rsqrt())
+        self.sample: Callable[[Sequence[Example]], Sampled] = (
+            partial(sample_regions, self.model.rcnn)
+            if detector.compute.device == "cpu"
+            else FastSampler(self.model.rcnn, compiled=True)
+        )
 
     def kind(self, thing: Thing) -> tuple[str, ...]:
         """Words of one kind are not each other's negatives."""
@@ -69,14 +81,28 @@ class CobeTask:
             rows = range(len(words), len(words) + len(vectors))
             samples.append((picture, Boxes.certain([thing.box for thing in frame.things], rows)))
             words += list(vectors)
-        drawn = torch.from_numpy(rng.integers(len(self.bank), size=self.model.head.negatives))
-        allowed = self.kinds_in(frames)[:, None] != self.bank_kinds[drawn]
+        drawn, allowed = self.draw_negatives(self.kinds_in(frames), rng)
         examples = augment(samples, self.detector.shape.short_sides, rng)
         return examples, torch.from_numpy(np.stack(words)).float(), self.bank[drawn], allowed
 
+    def draw_negatives(self, kinds: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """Rows of the bank, and the mask [kinds, rows] of those that count against each of `kinds`."""
+        drawn = torch.from_numpy(rng.integers(len(self.bank), size=self.model.head.negatives))
+        allowed = kinds[:, None] != self.bank_kinds[drawn]
+        if self.model.head.negatives_from == "other_classes":
+            # A common class would lose much of the shared draw, so each class gets its loss made up.
+            for kind in kinds.unique():
+                others = (self.bank_kinds != kind).nonzero()[:, 0]
+                lost = int((self.bank_kinds[drawn[: self.model.head.negatives]] == kind).sum())
+                more = others[rng.integers(len(others), size=lost)] if len(others) else others
+                drawn = torch.cat([drawn, more])
+                allowed = torch.cat([allowed, (kinds == kind)[:, None].expand(-1, len(more))], 1)
+        return drawn, allowed
+
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         device = self.detector.compute.device
-        return self.model.losses(on_device(batch[0], device), *(part.to(device) for part in batch[1:]))
+        words, negatives, allowed = (part.to(device, non_blocking=True) for part in batch[1:])
+        return self.model.losses(self.sample(on_device(batch[0], device)), words, negatives, allowed)
 
     def validate(self) -> float | None:
         if not (self.val and self.tuples):

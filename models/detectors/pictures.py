@@ -1,6 +1,7 @@
 """Pictures and their boxes, scaled for a Faster R-CNN."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -40,9 +41,8 @@ def augment(
 
 
 def on_device(examples: Sequence[Example], device: str) -> list[Example]:
-    return [
-        (pixels.to(device), corners.to(device), labels.to(device)) for pixels, corners, labels in examples
-    ]
+    move = partial(Tensor.to, device=device, non_blocking=True)  # the last step may still be running there
+    return [(move(pixels), move(corners), move(labels)) for pixels, corners, labels in examples]
 
 
 @torch.no_grad()
