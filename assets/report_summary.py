@@ -58,6 +58,7 @@ def summarize_report(step: Step, result: Folder) -> Summary:
     }
     shown |= {f"test {name}": count for name, count in report["samples"].items()}
     shown |= {"scores": score_rows(report)} if report["test"] else {}
+    shown |= {"by kind of context": report["by_kind"]} if report.get("by_kind") else {}
     shown |= {"changes": "; ".join(report["changes"])} if report["changes"] else {}
     if message := report.get("previous", {}).get("message"):
         shown["previous checkpoint"] = f"Not scored. {message}"

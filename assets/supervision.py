@@ -1,6 +1,7 @@
 """Ties a project's annotation files to its videos."""
 
-from collections import defaultdict
+import os
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,15 +9,21 @@ from typing import Generic, TypeVar
 
 from showtell.assets.annotations.box_file import BoxedFrame
 from showtell.assets.annotations.boxes import read_boxes
+from showtell.assets.annotations.epic_actions import ACTIONS, NOUNS, VERBS
+from showtell.assets.annotations.epic_boxes import VIDEO_INFO
 from showtell.assets.annotations.moment_file import Moment, MomentFile
 from showtell.assets.annotations.moments import read_moments
 from showtell.assets.annotations.nouns import NounClass, read_noun_classes
+from showtell.assets.annotations.pictures import PICTURES
 from showtell.assets.annotations.split_files import skipped_files, split_files
 from showtell.assets.annotations.video_names import VideoNames
+from showtell.assets.annotations.youcook2_boxes import STEPS
 from showtell.assets.errors import ShowtellError
 from showtell.assets.project import Project
 from showtell.assets.stage import Summary
 from showtell.assets.store.ledger import SPLITS
+
+COMPANIONS = (ACTIONS, VERBS, NOUNS, VIDEO_INFO, STEPS)  # read from beside a file of boxes
 
 Label = TypeVar("Label")
 
@@ -69,6 +76,26 @@ class Annotations(Generic[Label]):
         return Summary(counts, notes)
 
 
+@dataclass
+class BoxAnnotations(Annotations[BoxedFrame]):
+    # Those that belong to no video: the folder that holds the file, the split, and the boxes.
+    pictures: list[tuple[Path, str, BoxedFrame]] = field(default_factory=list)
+    contexts_from: dict[str, str] = field(default_factory=dict)  # by split, where they were derived
+    notes: list[str] = field(default_factory=list)
+
+    def add_picture(self, folder: Path, split: str, frame: BoxedFrame) -> None:
+        self.covers.add(split)
+        self.pictures.append((folder, split, frame))
+        self.dropped -= len(frame.crowds)  # a picture's sample keeps them
+
+    def summary(self) -> Summary:
+        summary, counts = super().summary(), Counter(split for _, split, _ in self.pictures)
+        if unused := counts.pop("train", 0):
+            summary.notes.append(f"{unused} training pictures are not used: training needs narration.")
+        pictures = {"annotated pictures": counts.total()} if counts else {}
+        return Summary(summary.metadata | pictures, summary.notes + self.notes)
+
+
 def noun_classes(project: Project) -> list[NounClass]:
     return read_noun_classes(project.path(nouns)) if (nouns := project.settings.epic.nouns) else []
 
@@ -94,19 +121,37 @@ def val_files_about_test_videos(files: Mapping[Path, MomentFile]) -> list[Path]:
     return [path for path in files if shared and path.stem.lower() == "val_1"]
 
 
-def box_annotations(project: Project, ids: Mapping[str, str]) -> Annotations[BoxedFrame]:
-    found, location = Annotations[BoxedFrame](ids), project.settings.cobe.annotations
+def box_annotations(
+    project: Project, ids: Mapping[str, str], derive_contexts: bool = False
+) -> BoxAnnotations:
+    found, location = BoxAnnotations(ids), project.settings.cobe.annotations
     found.skipped = skipped_files(project.path(location), boxes=True) if location else []
     for path, split in split_files(project.path(location), boxes=True) if location else []:
-        file = read_boxes(path, noun_classes(project))
+        file = read_boxes(path, noun_classes(project), derive_contexts and split != "train")
         found.dropped, found.clamped = found.dropped + file.dropped, found.clamped + file.clamped
+        found.notes += file.notes
+        if file.contexts_from:
+            found.contexts_from |= dict.fromkeys([split] if split else SPLITS, file.contexts_from)
+            found.skipped = [name for name in found.skipped if name not in COMPANIONS]
         for frame in file.frames:
-            if frame.video is None or frame.time_s is None:
-                raise ShowtellError(
-                    f"{path}: {frame.image} has no `video` and `time_s` to place it in the library."
-                )
-            found.add(frame.video, split, frame)
+            if frame.video is None:
+                found.add_picture(path.with_name(PICTURES), split or "test", frame)
+            elif frame.time_s is None:
+                raise ShowtellError(f"{path}: an image of {frame.video} has no `time_s` to place it there.")
+            else:
+                found.add(frame.video, split, frame)
     return found
+
+
+def files_beside_boxes(project: Project) -> dict[str, Path]:
+    """What is read with cobe.annotations, and is not covered by the stamp of that file or folder."""
+    if not project.settings.cobe.annotations:
+        return {}
+    location = project.path(project.settings.cobe.annotations)
+    folder = location if location.is_dir() else location.parent
+    found = [] if location.is_dir() else [folder / name for name in COMPANIONS]
+    found += [Path(inner) for inner, _, _ in os.walk(folder / PICTURES)]
+    return {f"cobe.annotations: {path.relative_to(folder)}": path for path in found if path.exists()}
 
 
 def claimed_splits(project: Project, ids: Mapping[str, str]) -> dict[str, str]:

@@ -1,21 +1,31 @@
 """COCO's instance files, with optional `contexts` on annotations, and `video` and `time_s` on images."""
 
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from showtell.assets.annotations.box_file import BoxedFrame, BoxedObject, BoxFile
+from showtell.assets.annotations.box_file import BoxedFrame, BoxedObject, BoxFile, boxed_object
 from showtell.assets.annotations.documents import reading
 
+COCO_KEYS = {"images", "annotations", "categories"}
 
-def read_coco_boxes(path: Path, document: dict[str, Any]) -> BoxFile:
-    with reading(path, "'categories'"):
-        labels = {category["id"]: category["name"] for category in document["categories"]}
-    with reading(path, "'images'"):
-        frames = {image["id"]: _empty_frame(image) for image in document["images"]}
-        if len(frames) < len(document["images"]):
-            raise ValueError("two images have the same id")
-    found = BoxFile()
-    objects: dict[Any, list[BoxedObject]] = {image_id: [] for image_id in frames}
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class CocoFile:
+    """By id, and as the file has them: no box is cut or dropped."""
+
+    labels: dict[Any, str]
+    frames: dict[Any, BoxedFrame]
+
+
+def read_coco(path: Path, document: dict[str, Any]) -> CocoFile:
+    labels = _by_id(path, document, "categories", lambda category: category["name"])
+    frames = _by_id(path, document, "images", _empty_frame)
+    things: dict[tuple[Any, bool], list[BoxedObject]] = defaultdict(list)  # by image, and whether a crowd
     for index, annotation in enumerate(document["annotations"] or ()):
         with reading(path, f"annotations[{index}]"):
             image_id, category_id = annotation["image_id"], annotation["category_id"]
@@ -23,14 +33,39 @@ def read_coco_boxes(path: Path, document: dict[str, Any]) -> BoxFile:
                 raise ValueError(f"image {image_id!r} is not among 'images'")
             if category_id not in labels:
                 raise ValueError(f"category {category_id!r} is not among 'categories'")
-            if int(annotation.get("iscrowd") or 0):
-                found.dropped += 1
-                continue
-            x, y, width, height = map(float, annotation["bbox"])
-            corners, contexts = (x, y, x + width, y + height), annotation.get("contexts") or ()
-            objects[image_id] += found.fit(labels[category_id], corners, frames[image_id].size, contexts)
+            is_crowd = bool(int(annotation.get("iscrowd") or 0))
+            # Some tools give a crowd only its mask.
+            bbox = (annotation.get("bbox") or [0] * 4) if is_crowd else annotation["bbox"]
+            thing = boxed_object(labels[category_id], corners_of(bbox), annotation.get("contexts") or ())
+            things[image_id, is_crowd].append(thing)
+    for image_id, frame in frames.items():
+        objects, crowds = things[image_id, False], things[image_id, True]
+        frames[image_id] = frame._replace(objects=tuple(objects), crowds=tuple(crowds))
+    return CocoFile(labels, frames)
+
+
+def read_coco_boxes(path: Path, document: dict[str, Any]) -> BoxFile:
+    found = BoxFile()
     # A picture without boxes stays: in COCO it says that none of the classes is there.
-    found.frames = [frame._replace(objects=tuple(objects[image_id])) for image_id, frame in frames.items()]
+    for frame in read_coco(path, document).frames.values():
+        kept = tuple(fitted for thing in frame.objects for fitted in found.fit(thing, frame.size))
+        found.frames.append(frame._replace(objects=kept))
+        found.dropped += len(frame.crowds)
+    return found
+
+
+def corners_of(bbox: Any) -> tuple[float, float, float, float]:
+    if not isinstance(bbox, list) or len(bbox) != 4:
+        raise ValueError(f"bbox is [x, y, width, height], not {bbox!r}")
+    x, y, width, height = map(float, bbox)
+    return x, y, x + width, y + height
+
+
+def _by_id(path: Path, document: dict[str, Any], key: str, read: Callable[[Any], Value]) -> dict[Any, Value]:
+    with reading(path, repr(key)):
+        found = {record["id"]: read(record) for record in document[key]}
+        if len(found) < len(document[key]):
+            raise ValueError(f"two {key} have the same id")
     return found
 
 

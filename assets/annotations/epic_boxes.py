@@ -1,13 +1,15 @@
-"""EPIC-KITCHENS-55's object labels, with an optional `contexts` column."""
+"""EPIC-KITCHENS-55's object labels, with contexts from a `contexts` column or from its actions."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from showtell.assets.annotations.box_file import BoxedFrame, BoxedObject, BoxFile, Size
+from showtell.assets.annotations.box_file import BoxedFrame, BoxedObject, BoxFile, Size, boxed_object
 from showtell.assets.annotations.documents import read_document, reading
-from showtell.assets.annotations.nouns import NounClass, spoken_order
+from showtell.assets.annotations.epic_actions import ACTIONS, NOUNS, VERBS, read_actions
+from showtell.assets.annotations.nouns import NounClass, read_noun_classes, spoken_order
 from showtell.assets.annotations.tables import list_cell, read_rows, whole_number
 
 VIDEO_INFO = "EPIC_video_info.csv"
@@ -18,7 +20,31 @@ class _Video(NamedTuple):
     size: Size | None = None
 
 
-def read_epic_boxes(path: Path, text: str, nouns: Sequence[NounClass]) -> BoxFile:
+def read_epic_boxes(path: Path, text: str, nouns: Sequence[NounClass], derive_contexts: bool) -> BoxFile:
+    found = _read_boxes(path, text, nouns)
+    has_contexts = any(thing.contexts for frame in found.frames for thing in frame.objects)
+    if has_contexts or not (derive_contexts and path.with_name(ACTIONS).is_file()):
+        return found
+    needed = [VERBS] if nouns else [VERBS, NOUNS]
+    if missing := [name for name in needed if not path.with_name(name).is_file()]:
+        found.notes.append(
+            f"{path.name} is not joined to its actions: put {' and '.join(missing)} beside it."
+        )
+        return found
+    if not nouns:  # boxes and actions meet by class, and the `noun` column has any of a class's names
+        nouns = read_noun_classes(path.with_name(NOUNS))
+        found = _read_boxes(path, text, nouns)
+
+    actions = read_actions(path.with_name(ACTIONS), {noun.id: noun.label for noun in nouns})
+    for index, frame in enumerate(found.frames):
+        during = partial(actions.contexts, str(frame.video), frame.time_s or 0)
+        joined = (boxed_object(thing.label, thing.box, during(thing.label)) for thing in frame.objects)
+        found.frames[index] = frame._replace(objects=tuple(joined))
+    found.contexts_from = "EPIC-KITCHENS' actions"
+    return found
+
+
+def _read_boxes(path: Path, text: str, nouns: Sequence[NounClass]) -> BoxFile:
     labels = {noun.id: noun.label for noun in nouns}
     videos = _read_video_info(path.with_name(VIDEO_INFO))
     required = dict.fromkeys(("video_id", "frame", "noun_class" if nouns else "noun", "bounding_boxes"), ())
@@ -36,8 +62,8 @@ def read_epic_boxes(path: Path, text: str, nouns: Sequence[NounClass]) -> BoxFil
                     raise ValueError(f"a box is (top, left, height, width), not {box!r}")
                 top, left, height, width = map(float, box)
                 corners = (left, top, left + width, top + height)
-                fitted = found.fit(_label(cells, labels), corners, videos[video].size, contexts)
-                objects[participant, video, number] += fitted
+                thing = boxed_object(_label(cells, labels), corners, contexts)
+                objects[participant, video, number] += found.fit(thing, videos[video].size)
     for (participant, video, number), boxed in sorted(objects.items()):
         # Only the objects in use are boxed, so a frame without boxes says nothing.
         if boxed:

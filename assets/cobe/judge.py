@@ -1,110 +1,125 @@
-"""Scores COBE checkpoints on one split."""
+"""Scores checkpoints of COBE and of its baselines on one set of frames."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from showtell.assets.cobe.dataset import CobeData
+from showtell.assets.cobe.coco_files import write_coco_files
 from showtell.assets.cobe.examples import write_examples
 from showtell.assets.cobe.fit import MOST_VAL_FRAMES
-from showtell.assets.judging import Scorer, load_checkpoint, rounded
+from showtell.assets.cobe.kinds import context_kinds
+from showtell.assets.cobe.scoring import MAP, Rankings, Scoring, scorer_of
+from showtell.assets.cobe.truth import Truth, truth_in_shards
+from showtell.assets.judging import Scorer, load_checkpoint
 from showtell.assets.shards.reader import Shards
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.models.cobe.metrics import (
+    Frame,
     count_tuples,
     fixed_boxes,
-    found_nouns,
     guessed_contexts,
-    judged_boxes,
-    random_contexts,
-    true_boxes,
-    true_nouns,
+    shared_tuples,
     tuples_to_score,
 )
 from showtell.models.detectors.boxes import Boxes
-from showtell.models.detectors.metrics import Ranking, rank_boxes, weighted_map
 
 if TYPE_CHECKING:
     from showtell.models.cobe.loading import TupleDetector
 
 
-class CobeJudge:
-    metric = "mAP"
+class TupleJudge:
+    metric = MAP
 
-    def __init__(self, step: Step, shards: Shards, split: str, checkpoint: Folder) -> None:
-        self.step, self.checkpoint, self.data = step, checkpoint, CobeData(shards)
-        frames = self.data.frames(split)
-        self.frames = frames[:: 1 + len(frames) // MOST_VAL_FRAMES] if split == "val" else frames
-        ids = [self.data.sources[frame.key][0]["video_id"] for frame in self.frames]
-        self.video_of = np.unique(ids, return_inverse=True)[1].tolist()
+    def __init__(
+        self,
+        truth: Truth,
+        train: Sequence[Frame],
+        checkpoint: Folder,
+        load: Callable[[Folder], "TupleDetector"],
+        track: Callable[[Iterable[Any], int], Iterable[Any]],
+        shared_only: bool = False,
+    ) -> None:
+        """`train` is for a baseline. `shared_only` scores no tuple that the checkpoint does not know."""
+        self.train, self.checkpoint, self.load, self.track = train, checkpoint, load, track
+        self.detector = load(checkpoint)
+        held_out = set(map(tuple, self.detector.card.get("held_out", ())))
+        self.known = sorted(held_out.union(map(tuple, self.detector.card["tuples"])))
 
         # Any checkpoint can look for any words, so all are asked for the tuples of this one.
-        self.detector = self.load(checkpoint)
-        self.held_out = set(map(tuple, self.detector.card.get("held_out", ())))
-        known = set(map(tuple, self.detector.card["tuples"])) | self.held_out
-        self.tuples = tuples_to_score(self.frames, list(known))
-        self.counts = count_tuples(self.frames)
-        scored = sum(pair in self.counts for pair in self.tuples)
-        self.samples = {"frames": len(self.frames), "tuples": scored, "videos": len(set(ids))}
-        self.lack = (
-            None if scored else f"There is no score: no {split} box has a known (noun, context) tuple."
-        )
+        self.tuples = [] if shared_only or truth.derived else tuples_to_score(truth.frames, self.known)
+        self.tuples = self.tuples or shared_tuples(truth.frames, self.known)
+        self.truth = with_any_of(truth, set(self.tuples)) if truth.derived else truth
+        self.frames = self.truth.frames
+        video_of = np.unique([scene.video_id for scene in self.truth.scenes], return_inverse=True)[1]
+        self.scoring = Scoring(self.frames, self.tuples, video_of.tolist(), held_out)
 
-    def load(self, checkpoint: Folder) -> "TupleDetector":
-        with self.step.loading():
-            from showtell.models.cobe.loading import load_tuple_detector
-
-        return load_checkpoint(self.step, checkpoint, load_tuple_detector)
+        counts = count_tuples(self.frames)
+        if self.scoring.plain and self.frames:
+            scored = {"nouns": len({noun for noun, _ in self.tuples})}
+        else:
+            scored = {"tuples": sum(pair in counts for pair in self.tuples)}
+        self.samples = {"frames": len(self.frames)} | scored | {"videos": self.scoring.videos}
+        self.lack = None if any(scored.values()) else "There is no score: no box has a known tuple."
 
     def detect(self, detector: "TupleDetector") -> list[Boxes]:
-        from showtell.models.cobe.task import detect_all
-
-        return detect_all(detector, self.step.track(self.frames, len(self.frames)), self.data, self.tuples)
-
-    def rank(self, found: Sequence[Boxes]) -> dict[str, dict[int, Ranking]]:
-        """For each metric, the rankings whose mean it is."""
-        judged = judged_boxes(found, self.frames, self.tuples)
-        tuples = rank_boxes(judged, true_boxes(self.frames, self.tuples), self.video_of)
-        nouns = found_nouns(judged, self.tuples), true_nouns(self.frames, self.tuples)
-        rankings = {self.metric: tuples, "noun mAP": rank_boxes(*nouns, self.video_of)}
-        if self.held_out:
-            rankings["held-out mAP"] = {i: r for i, r in tuples.items() if self.tuples[i] in self.held_out}
-            rankings["seen mAP"] = {i: r for i, r in tuples.items() if self.tuples[i] not in self.held_out}
-        return {metric: ranked for metric, ranked in rankings.items() if ranked}
+        embedded, scenes = detector.embed_tuples(self.tuples), self.truth.scenes
+        return [detector.detect([scene.picture()], embedded)[0] for scene in self.track(scenes, len(scenes))]
 
     @cached_property
     def found(self) -> list[Boxes]:
         return self.detect(self.detector)
 
     @cached_property
-    def rankings(self) -> dict[str, dict[int, Ranking]]:
-        return self.rank(self.found)
-
-    def scorer(self, rankings: dict[str, dict[int, Ranking]]) -> Scorer:
-        return lambda weights: {metric: weighted_map(ranked, weights) for metric, ranked in rankings.items()}
+    def rankings(self) -> Rankings:
+        return self.scoring.rank(self.found)
 
     def score(self, checkpoint: Folder) -> Scorer:
         if checkpoint.path == self.checkpoint.path:
-            return self.scorer(self.rankings)
-        return self.scorer(self.rank(self.detect(self.load(checkpoint))))
+            return scorer_of(self.rankings)
+        return scorer_of(self.scoring.rank(self.detect(self.load(checkpoint))))
 
     def baselines(self) -> dict[str, Scorer]:
-        guesses = {
-            "fixed box": fixed_boxes(self.data.frames("train"), self.frames, self.tuples),
-            "true box, guessed context": guessed_contexts(self.frames, self.tuples),
-            "found noun, random context": random_contexts(self.found, self.tuples),
-        }
-        return {name: self.scorer(self.rank(found)) for name, found in guesses.items()}
+        rankings = {"fixed box": self.scoring.rank(fixed_boxes(self.train, self.frames, self.tuples))}
+        if not self.scoring.plain:
+            rankings["true box, guessed context"] = self.scoring.rank(
+                guessed_contexts(self.frames, self.tuples)
+            )
+            rankings["found noun, random context"] = self.scoring.by_chance(self.found)
+        return {name: scorer_of(ranked) for name, ranked in rankings.items()}
 
     def details(self, result: Folder) -> dict[str, Any]:
-        once = np.ones((1, self.samples["videos"]))
-        tuples = [
-            {"noun": noun, "context": context, "boxes": self.counts[noun, context]}
-            | {"AP": rounded(ranking.average_precision(once).item())}
-            for label, ranking in self.rankings[self.metric].items()
-            for noun, context in [self.tuples[label]]
-        ]
-        return {"tuples": tuples} | write_examples(result, self.data, self.frames, self.found, self.tuples)
+        kinds = context_kinds((scene.header for scene in self.truth.scenes), self.tuples)
+        write_coco_files(result, self.truth, self.scoring, kinds, self.found)
+        return {
+            "by_kind": self.scoring.by_kind(self.rankings, kinds),
+            "tuples": self.scoring.by_tuple(self.rankings, kinds),
+        } | write_examples(result, self.truth, self.scoring, self.found)
+
+
+class CobeJudge(TupleJudge):
+    """On one split of a project's own shards."""
+
+    def __init__(self, step: Step, shards: Shards, split: str, checkpoint: Folder) -> None:
+        truth = truth_in_shards(shards, split)
+        if split == "val":
+            truth = truth.only(truth.scenes[:: 1 + len(truth.scenes) // MOST_VAL_FRAMES])
+        train = truth_in_shards(shards, "train").frames
+        super().__init__(truth, train, checkpoint, partial(load_detector, step), step.track)
+        if self.lack:
+            self.lack = f"There is no score: no {split} box has a known (noun, context) tuple."
+
+
+def load_detector(step: Step, checkpoint: Folder) -> "TupleDetector":
+    with step.loading():
+        from showtell.models.cobe.loading import load_tuple_detector
+
+    return load_checkpoint(step, checkpoint, load_tuple_detector)
+
+
+def with_any_of(truth: Truth, tuples: set[tuple[str, str]]) -> Truth:
+    """As the paper scores EPIC-KITCHENS. Between actions, an object's context is unknown and not absent."""
+    pairs = zip(truth.scenes, truth.frames, strict=True)
+    return truth.only(scene for scene, frame in pairs if not tuples.isdisjoint(count_tuples([frame])))

@@ -2,10 +2,14 @@
 
 from collections import defaultdict
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from showtell.assets.annotations.box_file import BoxedFrame, BoxFile
+from showtell.assets.annotations.box_file import BoxedFrame, BoxFile, boxed_object
+from showtell.assets.annotations.pictures import picture_file, read_picture
+from showtell.assets.cobe.truth import DERIVED, describe_boxes, picture_header, thing_row
+from showtell.assets.errors import ShowtellError
 from showtell.assets.frames.archive import read_jpegs
 from showtell.assets.pseudo_boxes.select import boxes_by_second, spoken_by_second
 from showtell.assets.shards.writer import Part, Sample, update_shards
@@ -14,12 +18,12 @@ from showtell.assets.step import Step
 from showtell.assets.store.folder import Row
 from showtell.assets.store.ledger import SPLITS
 from showtell.assets.store.vectors import read_vectors
-from showtell.assets.supervision import Annotations, box_annotations
+from showtell.assets.supervision import Annotations, BoxAnnotations, box_annotations
 from showtell.assets.videos.decode import jpeg_frames_at
 from showtell.assets.videos.probe import VideoInfo
+from showtell.assets.videos.scan import content_id
 
 NARRATION_TRUTH = "narration and pseudo-boxes: frames that have a box, on the nouns that are spoken there"
-ANNOTATION_TRUTH = "the boxes in cobe.annotations"
 NARRATED_INPUTS = ("frames", "narration_matches", "pseudo_boxes", "word_embeddings")
 
 
@@ -68,10 +72,9 @@ def fit_to_video(
         width, height = frame.size or (info.width, info.height)
         scale = [info.width / width, info.height / height if height else info.width / width] * 2
         for given in frame.objects:
-            for thing in fitted.fit(given.label, np.multiply(given.box, scale), (info.width, info.height)):
-                by_time[frame.time_s].append(
-                    {"noun": thing.label, "box": thing.box, "contexts": given.contexts}
-                )
+            scaled = boxed_object(given.label, np.multiply(given.box, scale)).box
+            for thing in fitted.fit(given._replace(box=scaled), (info.width, info.height)):
+                by_time[frame.time_s].append(thing_row(thing))
     counts.dropped, counts.clamped = counts.dropped + fitted.dropped, counts.clamped + fitted.clamped
     return by_time
 
@@ -88,11 +91,36 @@ def annotated_samples(step: Step, video: str, by_time: dict[float, list[Row]]) -
     ]
 
 
+def picture_samples(file: Path, picture_id: str, frames: list[BoxedFrame]) -> list[Sample]:
+    return [
+        {"jpg": picture, "json": {"video_id": picture_id} | picture_header(frame, picture.size)}
+        for frame in frames
+        for picture in [read_picture(file, frame)]
+    ]
+
+
+def picture_parts(step: Step, annotations: BoxAnnotations) -> dict[str, Part]:
+    """A picture that belongs to no video stands for one, and is known by its content as they are."""
+    copies = defaultdict(list)
+    for folder, split, frame in annotations.pictures:
+        if split != "train":
+            file = picture_file(folder, frame)
+            copies[content_id(file)].append((file, split, frame))
+    parts = {}
+    for picture_id, found in copies.items():
+        (file, split, first), frames = found[0], [frame for _, _, frame in found]
+        if any(other != split for _, other, _ in found):
+            raise ShowtellError(f"The annotations put {first.image}, or a copy of it, in val and in test.")
+        samples = partial(picture_samples, file, picture_id, frames)
+        parts[picture_id] = Part(step.key(picture_id, split, frames), str(first.image), split, samples)
+    return parts
+
+
 def write(step: Step) -> Outcome:
     step.require_agreement("narration_matches")
-    annotations = box_annotations(step.project, step.usable_ids())
+    annotations = box_annotations(step.project, step.usable_ids(), derive_contexts=True)
     annotated = annotations.covers - {"train"}  # training needs sentences, which only narration has
-    narrated, parts = step.keys_after(*NARRATED_INPUTS), {}
+    narrated, parts = step.keys_after(*NARRATED_INPUTS), picture_parts(step, annotations)
     for video, frames_key in step.keys_after("frames").items():
         path, split = step.videos[video].file.path, step.videos[video].split
         if split in annotated:
@@ -104,8 +132,10 @@ def write(step: Step) -> Outcome:
                 step.key(narrated[video], split), path, split, partial(narrated_samples, step, video)
             )
 
-    about = {
-        "language_model": step.inputs["word_embeddings"].folder.read_json("model.json"),
-        "truth": {split: ANNOTATION_TRUTH if split in annotated else NARRATION_TRUTH for split in SPLITS},
-    }
+    truth = dict.fromkeys(SPLITS, NARRATION_TRUTH)
+    for split in annotated:
+        truth[split] = describe_boxes("cobe.annotations", annotations.contexts_from.get(split, ""))
+    about = {"language_model": step.inputs["word_embeddings"].folder.read_json("model.json"), "truth": truth}
+    if derived := sorted(annotated & annotations.contexts_from.keys()):
+        about[DERIVED] = derived
     return update_shards(step, parts, about, annotations.summary())

@@ -21,21 +21,30 @@ TINY = 1e-12
 
 def overlaps(corners: np.ndarray) -> np.ndarray:
     """[n, n]: the IoU of each box with each, as COCO computes it."""
-    sized = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+    sized = [as_bbox(box) for box in corners.tolist()]
     return np.reshape(mask.iou(sized, sized, [0] * len(sized)), (len(sized), len(sized)))
 
 
-def as_coco(pictures: Sequence[Boxes], labels: Sequence[int]) -> COCO:
+def as_bbox(corners: Sequence[float]) -> list[float]:
+    x0, y0, x1, y1 = corners
+    return [x0, y0, x1 - x0, y1 - y0]
+
+
+def as_coco(pictures: Sequence[Boxes], labels: Sequence[int], crowds: Sequence[Boxes] = ()) -> COCO:
     annotations: list[dict[str, Any]] = []
-    for image, boxes in enumerate(pictures):
-        for (x0, y0, x1, y1), label, score in zip(
-            boxes.corners.tolist(), boxes.labels.tolist(), boxes.scores.tolist(), strict=True
-        ):
-            where = {"image_id": image, "bbox": [x0, y0, x1 - x0, y1 - y0], "area": (x1 - x0) * (y1 - y0)}
-            # Ids start at 1, since COCOeval takes 0 for "unmatched".
-            annotations.append(
-                {"id": len(annotations) + 1, "category_id": label, "score": score, "iscrowd": 0, **where}
-            )
+    for is_crowd, each_picture in enumerate((pictures, crowds)):
+        for image, boxes in enumerate(each_picture):
+            for bbox, label, score in zip(
+                map(as_bbox, boxes.corners.tolist()),
+                boxes.labels.tolist(),
+                boxes.scores.tolist(),
+                strict=True,
+            ):
+                where = {"image_id": image, "bbox": bbox, "area": bbox[2] * bbox[3], "iscrowd": is_crowd}
+                # Ids start at 1, since COCOeval takes 0 for "unmatched".
+                annotations.append(
+                    {"id": len(annotations) + 1, "category_id": label, "score": score, **where}
+                )
     coco = COCO()
     coco.dataset = {
         "images": [{"id": image} for image in range(len(pictures))],
@@ -70,32 +79,50 @@ class Ranking:
         return np.where(true[:, 0] > 0, 100 * precision, np.nan)
 
 
-def rank_boxes(found: Sequence[Boxes], truth: Sequence[Boxes], groups: Sequence[int]) -> dict[int, Ranking]:
-    """COCO's matching, for each label that has a true box. `groups` gives each picture's, as its video."""
-    labels = sorted({label for boxes in truth for label in boxes.labels.tolist()})
-    if not labels:
-        return {}
-    with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints its progress
-        evaluation = COCOeval(as_coco(truth, labels), as_coco(found, labels), "bbox")
-        params = evaluation.params
-        params.iouThrs, params.maxDets = np.array([MATCH_IOU]), [100]
-        params.areaRng, params.areaRngLbl = params.areaRng[:1], params.areaRngLbl[:1]
-        evaluation.evaluate()
+def rank_boxes(
+    found: Sequence[Boxes], truth: Sequence[Boxes], groups: Sequence[int], crowds: Sequence[Boxes] = ()
+) -> dict[int, Ranking]:
+    """COCO's matching, for each label that has a true box. `groups` gives each picture's, as its video.
 
-    boxes: dict[int, list[tuple[float, int, bool]]] = defaultdict(list)
-    true_in: dict[int, list[int]] = defaultdict(list)
-    for picture in filter(None, evaluation.evalImgs):
-        label, group = picture["category_id"], groups[picture["image_id"]]
-        judged = zip(picture["dtScores"], picture["dtMatches"][0], picture["dtIgnore"][0], strict=True)
-        boxes[label] += [(score, group, match > 0) for score, match, ignored in judged if not ignored]
-        true_in[label] += [group for ignored in picture["gtIgnore"] if not ignored]
+    A found box that lies in one of its picture's `crowds` is neither right nor wrong.
+    """
+    pictures_with = defaultdict(list)
+    for picture, (some, true) in enumerate(zip(found, truth, strict=True)):
+        for label in {*some.labels.tolist(), *true.labels.tolist()}:
+            pictures_with[label].append(picture)
+
+    def of_label(boxes: Sequence[Boxes], label: int) -> list[Boxes]:
+        return [boxes[i].where(boxes[i].labels == label) for i in pictures_with[label] if boxes]
+
+    # Label by label, since COCOeval would hold a record for every pair of picture and label.
     rankings = {}
-    for label in filter(true_in.get, labels):
-        scores, found_in, matched = np.reshape(boxes[label], (-1, 3)).T
-        order = np.argsort(-scores, kind="stable")  # ties keep the pictures' order, as in pycocotools
-        hits = np.flatnonzero(matched[order])
-        rankings[label] = Ranking(found_in[order].astype(int), hits, np.array(true_in[label]))
+    for label in sorted({label for boxes in truth for label in boxes.labels.tolist()}):
+        with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints its progress
+            found_coco = as_coco(of_label(found, label), [label])
+            true_coco = as_coco(of_label(truth, label), [label], of_label(crowds, label))
+            ranking = rank_label(found_coco, true_coco, [groups[i] for i in pictures_with[label]])
+        if len(ranking.true_in):
+            rankings[label] = ranking
     return rankings
+
+
+def rank_label(found: COCO, truth: COCO, groups: Sequence[int]) -> Ranking:
+    evaluation = COCOeval(truth, found, "bbox")
+    params = evaluation.params
+    params.iouThrs, params.maxDets = np.array([MATCH_IOU]), [100]
+    params.areaRng, params.areaRngLbl = params.areaRng[:1], params.areaRngLbl[:1]
+    evaluation.evaluate()
+
+    boxes: list[tuple[float, int, bool]] = []
+    true_in: list[int] = []
+    for picture in evaluation.evalImgs:
+        group = groups[picture["image_id"]]
+        judged = zip(picture["dtScores"], picture["dtMatches"][0], picture["dtIgnore"][0], strict=True)
+        boxes += [(score, group, match > 0) for score, match, ignored in judged if not ignored]
+        true_in += [group for ignored in picture["gtIgnore"] if not ignored]
+    scores, found_in, matched = np.reshape(boxes, (-1, 3)).T
+    order = np.argsort(-scores, kind="stable")  # ties keep the pictures' order, as in pycocotools
+    return Ranking(found_in[order].astype(int), np.flatnonzero(matched[order]), np.array(true_in, int))
 
 
 def average_precisions(found: Sequence[Boxes], truth: Sequence[Boxes]) -> dict[int, float]:

@@ -101,8 +101,8 @@ def grounding(folder, monkeypatch):
 
 
 @pytest.fixture
-def cobe(folder, monkeypatch):
-    """The checkpoint finds the egg in both frames of the first test video, and in neither of the second."""
+def objects(folder, monkeypatch):
+    """A step, and shards with an egg in two frames of each video."""
 
     def samples_of(place, video):
         things = [{"noun": "egg", "box": BOX if place < 2 else ELSEWHERE, "contexts": [HOSTILE]}]
@@ -112,8 +112,13 @@ def cobe(folder, monkeypatch):
     monkeypatch.setattr("showtell.models.cobe.loading.load_tuple_detector", StandIn)
     monkeypatch.setattr(StandIn, "calls", 0)
     step = step_of(folder, "objects")
-    reviewed = checkpoint(step, "reviewed", tuples=TUPLES, answer=BOX)
-    return CobeJudge(step, write_shards(step, samples_of, {}), "test", reviewed)
+    return step, write_shards(step, samples_of, {"truth": dict.fromkeys(["train", "val", "test"], "")})
+
+
+@pytest.fixture
+def cobe(objects):
+    """The checkpoint finds the egg in both frames of the first test video, and in neither of the second."""
+    return CobeJudge(*objects, "test", checkpoint(objects[0], "reviewed", tuples=TUPLES, answer=BOX))
 
 
 def test_grounding_counts_each_query_and_draws_whole_videos(grounding):
@@ -182,36 +187,38 @@ def test_a_checkpoint_of_another_network_is_incomparable_but_a_fault_of_the_mach
         load_checkpoint(step, older, Mock(side_effect=RuntimeError("out of memory")))
 
 
-def test_an_empty_split_says_so(grounding, cobe):
+def test_an_empty_split_says_so(grounding, objects, cobe):
     assert (
         "no val video" in GroundingJudge(grounding.step, grounding.shards, "val", grounding.checkpoint).lack
     )
-    assert "no val box" in CobeJudge(cobe.step, cobe.data.shards, "val", cobe.checkpoint).lack
+    assert "no val box" in CobeJudge(*objects, "val", cobe.checkpoint).lack
 
 
-def test_cobe_asks_an_older_checkpoint_for_the_reviewed_ones_tuples(cobe):
+def test_cobe_asks_an_older_checkpoint_for_the_reviewed_ones_tuples(objects, cobe):
     assert cobe.samples == {"frames": 4, "tuples": 1, "videos": 2}
-    older = checkpoint(cobe.step, "older", tuples=[["pan", "hot"]], answer=ELSEWHERE)
+    older = checkpoint(objects[0], "older", tuples=[["pan", "hot"]], answer=ELSEWHERE)
     alone = np.array([[2.0, 0], [0, 2]])
     assert cobe.score(cobe.checkpoint)(alone)["mAP"].tolist() == [100, 0]
     assert cobe.score(older)(alone)["mAP"].tolist() == [0, 100]
 
 
-def test_cobe_scores_held_out_tuples_apart_and_gives_baselines_the_same_metrics(cobe):
+def test_cobe_scores_held_out_tuples_apart_and_gives_baselines_the_same_metrics(objects, cobe):
     assert list(scores_of(cobe.score(cobe.checkpoint), 2)) == ["mAP", "noun mAP"]
     card = {"tuples": TUPLES[1:], "held_out": TUPLES[:1], "answer": BOX}
-    judge = CobeJudge(cobe.step, cobe.data.shards, "test", checkpoint(cobe.step, "zero-shot", **card))
+    judge = CobeJudge(*objects, "test", checkpoint(objects[0], "zero-shot", **card))
     scores = scores_of(judge.score(judge.checkpoint), 2)
     assert list(scores) == ["mAP", "noun mAP", "held-out mAP"]  # no seen tuple has a true box
     assert scores["held-out mAP"] == scores["mAP"] > 0
     assert [list(scores_of(baseline, 2)) for baseline in judge.baselines().values()] == [list(scores)] * 3
 
 
-def test_cobe_shows_its_tuples_and_its_best_and_worst_frames(cobe):
+def test_cobe_shows_its_tuples_and_its_best_and_worst_frames(objects, cobe):
     score = scores_of(cobe.score(cobe.checkpoint), 2)["mAP"]
-    details = cobe.details(cobe.step.store.root / "boxes")
+    details = cobe.details(objects[0].store.root / "boxes")
     assert StandIn.calls == 4  # once for each frame
-    assert details["tuples"] == [{"noun": "egg", "context": HOSTILE, "boxes": 4, "AP": score}]
+    [row], [kind] = details["tuples"], details["by_kind"]
+    assert row == {"noun": "egg", "context": HOSTILE, "kind": kind["kind"], "boxes": 4, "AP": score}
+    assert (kind["tuples"], kind["boxes"], kind["mAP"]) == (1, 4, score)
     assert [e["found"][0]["right"] for e in details["best"] + details["worst"]] == [True, True, False, False]
 
 
@@ -249,9 +256,9 @@ def hostile_report():
 
 @pytest.mark.parametrize("videos", [1, 2])
 @pytest.mark.parametrize("model", ["grounding", "cobe"])
-def test_a_page_holds_its_pictures_and_keeps_hostile_text_as_text(model, videos, request):
+def test_a_page_holds_its_pictures_and_keeps_hostile_text_as_text(model, videos, folder, request):
     judge = request.getfixturevalue(model)
-    result, scorer = judge.step.store.root / model, judge.score(judge.checkpoint)
+    result, scorer = Project.open(folder).store.root / model, judge.score(judge.checkpoint)
     report = hostile_report() | judge.details(result)
     report |= {"test": scores_of(scorer, 2), "samples": judge.samples, "training": {HOSTILE: HOSTILE}}
     report["baselines"] = {name: scores_of(baseline, 2) for name, baseline in judge.baselines().items()}

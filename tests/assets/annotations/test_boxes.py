@@ -51,7 +51,8 @@ def test_coco(write):
     boxes = [{"bbox": [90, 10, 20, 20], "contexts": ["full"]}, {"bbox": [0, 0, 9, 9], "iscrowd": 1}]
     found = read_boxes(write("a.json", coco(*boxes, video="v.mp4", time_s=3)))
     cup = BoxedObject("cup", (90, 10, 100, 30), ("full",))
-    assert found == BoxFile([BoxedFrame("v.mp4", 3, "a.jpg", (100, 50), (cup,))], dropped=1, clamped=1)
+    frame = BoxedFrame("v.mp4", 3, "a.jpg", (100, 50), (cup,), crowds=(BoxedObject("cup", (0, 0, 9, 9)),))
+    assert found == BoxFile([frame], dropped=1, clamped=1)
     assert read_boxes(write("a.json", coco())).frames == [BoxedFrame(None, None, "a.jpg", (100, 50), ())]
 
 
@@ -84,6 +85,8 @@ def test_youcook2_takes_its_times_from_the_steps(write):
         ("a.json", coco({"bbox": [1, 1, 2, 2], "image_id": 5}), r"annotations\[0\]: image 5"),
         ("a.json", coco({"bbox": [1, 1, 2, 2], "category_id": 5}), "category 5"),
         ("a.json", coco({"bbox": [1, 1, 2, 2], "contexts": "full"}), "a list of words"),
+        ("a.json", coco({"bbox": [1, 1, 2, 2], "contexts": [{"word": "a", "kind": "VB"}]}), "kind of 'a'"),
+        ("a.json", coco({"bbox": "1122"}), "bbox is .x, y, width, height."),
         ("a.json", coco({}), "'bbox' is missing"),
         ("a.json", [{"image_id": 1, "score": 0.5}], "a list of results"),
         ("a.json", {"images": []}, "expected COCO"),
@@ -105,7 +108,7 @@ def test_epic_and_coco_agree_and_every_box_is_kept_or_counted(tmp_path_factory, 
     kept = [thing for frame in from_epic.frames for thing in frame.objects]
     assert kept == list(from_coco.frames[0].objects)
     assert len(kept) + from_epic.dropped == len(boxes)
-    assert all(0 <= x0 < x1 and 0 <= y0 < y1 for _, (x0, y0, x1, y1), _ in kept)
+    assert all(0 <= x0 < x1 and 0 <= y0 < y1 for x0, y0, x1, y1 in (thing.box for thing in kept))
 
 
 def test_real_coco_photographs(test_data):

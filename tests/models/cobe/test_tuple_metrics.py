@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from showtell.models.cobe.metrics import Frame, Thing, found_nouns, random_contexts, score_tuples, true_nouns
+from showtell.models.cobe.metrics import Frame, Thing, found_nouns, shared_tuples, true_nouns
 from showtell.models.detectors.boxes import Boxes
 
 BOX, NEAR, ELSEWHERE = [10, 10, 30, 30], [11, 10, 31, 30], [50, 50, 70, 70]
@@ -25,10 +25,6 @@ def test_a_true_object_counts_once_whatever_its_contexts():
     assert truth.labels.tolist() == [0, 1]
 
 
-def test_a_random_context_is_right_as_often_as_the_context_occurs():
-    words = ["fried", "fried", "fried", "raw"] * 100
-    frames = [Frame("", 99, 99, [Thing("egg", BOX, [word])], None) for word in words]
-    perfect = [boxes((BOX, int(word == "raw"), 0.9)) for word in words]
-    guesses = random_contexts(perfect, TUPLES)
-    assert score_tuples(guesses, frames, TUPLES) == pytest.approx({0: 75, 1: 25}, abs=1.5)
-    assert found_nouns(guesses, TUPLES)[0].scores == pytest.approx([0.9])
+def test_a_noun_that_shares_no_context_is_still_looked_for():
+    things = [Thing("egg", BOX, ["raw", "old"]), Thing("pan", BOX, ["cold"]), Thing("cup", BOX, ["hot"])]
+    assert shared_tuples([Frame("", 99, 99, things, None)], TUPLES) == [("egg", "raw"), ("pan", "hot")]
