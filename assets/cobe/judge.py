@@ -103,7 +103,7 @@ class CobeJudge(TupleJudge):
     """On one split of a project's own shards."""
 
     def __init__(self, step: Step, shards: Shards, split: str, checkpoint: Folder) -> None:
-        truth = truth_in_shards(shards, split)
+        self.step, truth = step, truth_in_shards(shards, split)
         if split == "val":
             truth = truth.only(truth.scenes[:: 1 + len(truth.scenes) // MOST_VAL_FRAMES])
         train = truth_in_shards(shards, "train").frames

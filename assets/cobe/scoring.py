@@ -10,6 +10,7 @@ from showtell.assets.annotations.box_file import KINDS
 from showtell.assets.judging import Scorer, rounded, scores_of
 from showtell.assets.store.folder import Row
 from showtell.models.cobe.metrics import (
+    NO_CONTEXT,
     Frame,
     Lottery,
     Tuples,
@@ -74,7 +75,7 @@ class Scoring:
     def by_tuple(self, rankings: Rankings, kinds: Sequence[str]) -> list[Row]:
         """Where the truth is plain, by noun."""
         if self.plain:
-            names: list[Row] = [{"noun": noun} for noun in nouns_of(self.tuples)]
+            names: list[Row] = [{"noun": noun, "context": NO_CONTEXT} for noun in nouns_of(self.tuples)]
         else:
             names = [
                 {"noun": noun, "context": context, "kind": kind}

@@ -82,7 +82,7 @@ def test_truth_without_contexts_is_scored_on_the_shared_nouns(stand_in, tmp_path
     report = score("checkpoint", stand_in, "--truth", truth, "--out", out := tmp_path / "out")
     assert score("objects", out / "truth.json", out / "predictions.json") == report["test"]
     assert (report["shared"]["unit"], report["test"]["mAP"]) == ("nouns", 100)
-    assert report["tuples"] == [{"noun": "onion", "boxes": 1, "AP": 100}] and report["best"]
+    assert report["tuples"] == [{"noun": "onion", "context": "", "boxes": 1, "AP": 100}] and report["best"]
 
 
 def test_what_cannot_be_scored_is_refused(stand_in, tmp_path):
