@@ -59,6 +59,10 @@ class DetectorTask:
     def losses(self, batch: list[Example]) -> dict[str, Tensor]:
         return self.model.losses(on_device(batch, self.detector.compute.device))
 
+    def precisions(self, pictures: Sequence[BoxedPicture]) -> dict[int, float]:
+        """AP at IoU 0.5, in percent, of each class that these pictures have."""
+        found = [self.detector.detect([read()], min_score=0.05)[0] for read, _ in pictures]
+        return average_precisions(found, [boxes for _, boxes in pictures])
+
     def validate(self) -> float | None:
-        found = [self.detector.detect([read()], min_score=0.05)[0] for read, _ in self.held_out]
-        return mean_of(average_precisions(found, [boxes for _, boxes in self.held_out]))
+        return mean_of(self.precisions(self.held_out))

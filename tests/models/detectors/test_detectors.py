@@ -11,6 +11,7 @@ from showtell.models.detectors.trained import DetectorTask, TrainedDetector
 from showtell.models.devices import Compute
 from showtell.models.options import Pretrained, RcnnShape, Schedule
 from showtell.models.training import train
+from tests.detectors import need_detectron2
 
 SHAPE = {"levels": [3], "frozen_levels": 3, "channels": 32, "head_width": 64, "pooled_side": 3}
 SHAPE |= {"anchor_strides": 2.5, "short_sides": [48], "train_proposals": 24, "train_regions": 16}
@@ -39,7 +40,9 @@ def test_boxes_follow_their_pixels_through_scaling_and_mirroring():
 
 @pytest.fixture(params=["torchvision", "detectron2"])
 def engine(request):
-    return pytest.importorskip(request.param, reason="detectron2 comes from conda-forge only").__name__
+    if request.param == "detectron2":
+        need_detectron2()
+    return request.param
 
 
 def coloured_boxes(count):
