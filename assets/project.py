@@ -11,6 +11,8 @@ from showtell.assets.settings.schema import Settings
 from showtell.assets.store.state import State
 from showtell.assets.store.store import Store
 
+FILE_OR_KEYWORD = ("c3d.weights", "detector.classes_from")
+
 
 def require_project(folder: Path) -> None:
     if not (folder / FILE_NAME).is_file():
@@ -39,7 +41,7 @@ class Project:
         """Before a run, so that a mistyped path is neither saved nor found out hours later."""
         for key, value in dotted(self.settings).items():
             is_path = (key in PATHS and value) or (key in MODELS and value.startswith(("/", ".", "~")))
-            is_path = is_path or (key == "c3d.weights" and value not in KEYWORDS)
+            is_path = is_path or (key in FILE_OR_KEYWORD and value not in {"", *KEYWORDS})
             if is_path and not self.path(value).exists():
                 raise ShowtellError(f"{self.path(value)} does not exist ({key}).")
         if self.settings.videos.folder and not (videos := self.path(self.settings.videos.folder)).is_dir():

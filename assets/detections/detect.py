@@ -1,10 +1,10 @@
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
 
-from showtell.assets.detections.labeller import Labeller
+from showtell.assets.detections.labeller import Labeller, choose_labeller
 from showtell.assets.frames.archive import read_pictures
 from showtell.assets.groups import in_groups
 from showtell.assets.stage import Outcome, Summary
@@ -13,6 +13,7 @@ from showtell.assets.store.folder import Folder, Row
 from showtell.assets.store.incremental import Facts
 from showtell.assets.store.keys import digest
 from showtell.assets.store.state import total
+from showtell.models.detectors.boxes import Boxes
 
 SCHEMA = pa.schema(
     {"time_s": pa.int32(), "label": pa.string(), "score": pa.float64(), "box": pa.list_(pa.float64())}
@@ -25,6 +26,14 @@ def seconds_near(time_s: float, window_s: float) -> range:
     return range(math.ceil(round(time_s - window_s, 6)), math.floor(round(time_s + window_s, 6)) + 1)
 
 
+def as_rows(boxes: Boxes, labels: Mapping[int, str], second: int, size: tuple[int, int]) -> Iterator[Row]:
+    """Cut to a picture of (width, height). Boxes without area or without a name are left out."""
+    corners = np.clip(boxes.corners.astype(float), 0, size * 2).round(1).tolist()
+    for box, label, score in zip(corners, boxes.labels.tolist(), boxes.scores.tolist(), strict=True):
+        if box[0] < box[2] and box[1] < box[3] and label in labels:
+            yield {"time_s": second, "label": labels[label], "score": round(score, 4), "box": box}
+
+
 def run_detector(step: Step, labeller: Labeller, video: str, seconds: list[int]) -> Iterator[Row]:
     detector = labeller.detector
     # A CPU gains little from batches, and its sums would depend on which frames came together.
@@ -32,19 +41,11 @@ def run_detector(step: Step, labeller: Labeller, video: str, seconds: list[int])
         pictures = list(read_pictures(step.result("frames", video), group))
         found = detector.detect(pictures, step.settings.detector.min_score)
         for second, picture, boxes in zip(group, pictures, found, strict=True):
-            corners = np.clip(boxes.corners.astype(float), 0, picture.size * 2).round(1).tolist()
-            for box, label, score in zip(corners, boxes.labels.tolist(), boxes.scores.tolist(), strict=True):
-                if box[0] < box[2] and box[1] < box[3]:
-                    yield {
-                        "time_s": second,
-                        "label": labeller.labels[label],
-                        "score": round(score, 4),
-                        "box": box,
-                    }
+            yield from as_rows(boxes, labeller.classes.labels, second, picture.size)
 
 
 def detect(step: Step) -> Outcome:
-    labeller, frames = Labeller(step), step.inputs["frames"].finished
+    labeller, frames = choose_labeller(step), step.inputs["frames"].finished
     window_s = step.settings.pseudo_boxes.window_s
     # A video's results under one detector lie side by side, so that each can draw on the earlier ones.
     families = step.keys_after("frames", also=labeller.identity)

@@ -1,4 +1,10 @@
+from showtell.assets.detections.detectron2_config import config_files
 from showtell.assets.stage import Stage
+
+CHOICE_OF_DETECTOR = tuple(
+    f"detector.{key}"
+    for key in ("model", "config", "classes", "classes_from", "max_nouns", "min_spoken", "refit")
+)
 
 detections = Stage(
     name="detections",
@@ -7,6 +13,7 @@ detections = Stage(
     work="detections.detect:detect",
     needs=("frames", "narration_matches", "epic_detector"),
     settings=("detector.min_score",),
-    watches=("detector.model", "detector.short_side", "pseudo_boxes.window_s"),
+    watches=(*CHOICE_OF_DETECTOR, "detector.short_side", "pseudo_boxes.window_s"),
+    finds=config_files,
     cost=(3.3, 5_500),
 )

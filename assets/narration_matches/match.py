@@ -4,12 +4,14 @@ from itertools import islice
 
 import pyarrow as pa
 
-from showtell.assets.detections.labeller import Labeller
+from showtell.assets.detections.labeller import choose_labeller
 from showtell.assets.narration.extract import read_sentences
 from showtell.assets.narration.transcript import Sentence
 from showtell.assets.narration_matches.contexts import contexts_of, spoken_nouns
+from showtell.assets.narration_matches.frequent_nouns import pin_nouns
 from showtell.assets.narration_matches.matcher import Matcher
-from showtell.assets.narration_matches.vocabulary import build_vocabulary, detectable
+from showtell.assets.narration_matches.vocabulary import build_vocabulary
+from showtell.assets.settings.schema import NARRATION
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder, Row
@@ -31,6 +33,7 @@ SCHEMA = pa.schema(
     }
 )
 NOUNS, LACKING = "nouns.json", "often-spoken nouns that the detector lacks"
+CLASSES = "classes.txt"  # for the user to read, or to edit into a list of their own
 VIDEOS_SUMMARISED, NOUNS_SHOWN = 1000, 20
 
 
@@ -50,9 +53,11 @@ def matches_in(sentence: Sentence, matcher: Matcher) -> Iterator[Row]:
 
 
 def match(step: Step) -> Outcome:
-    vocabulary = build_vocabulary(
-        detectable(list(Labeller(step).labels.values())), noun_classes(step.project)
-    )
+    notes = pin_nouns(step) if step.settings.detector.classes_from == NARRATION else []
+    labeller = choose_labeller(step)
+    if step.settings.detector.has_classes:  # the settings alone do not tell lineage what a file or a pin held
+        step.models["the detector's classes"] = digest(labeller.findable)
+    vocabulary = build_vocabulary(labeller.findable, [*labeller.classes.nouns, *noun_classes(step.project)])
     matcher = Matcher(vocabulary)
     known = {name.split()[-1] for names in vocabulary.values() for name in names}
 
@@ -66,7 +71,8 @@ def match(step: Step) -> Outcome:
 
     manifest = step.refresh(step.keys_after("narration", also=digest(vocabulary)), work)
 
-    def summarize(_: Folder) -> Summary:
+    def summarize(state: Folder) -> Summary:
+        state.write(CLASSES, "".join(f"{label}\n" for label in vocabulary).encode())
         counts = {"matched": Counter[str](), "lacking": Counter[str]()}
         for entry in islice(without_failures(manifest).values(), VIDEOS_SUMMARISED):
             for kind, nouns in step.store.result(step.stage.name, entry.key).read_json(NOUNS).items():
@@ -76,6 +82,6 @@ def match(step: Step) -> Outcome:
             for counter in counts.values()
         )
         totals = {"matches": total(manifest, "matches"), "classes": len(vocabulary)}
-        return Summary(totals | {"most matched": matched, LACKING: lacking})
+        return Summary(totals | {"most matched": matched, LACKING: lacking}, notes)
 
     return Outcome(manifest, summarize)

@@ -9,6 +9,8 @@ from showtell.assets.narration_matches.dictionary import look_up
 
 Vocabulary = dict[str, tuple[str, ...]]  # label -> spoken names, its own first
 
+UNUSED_LABEL = "N/A"  # holds a place in a label map
+
 SAME_THING = (
     ("airplane", "aeroplane", "plane"),
     ("aubergine", "eggplant"),
@@ -47,9 +49,13 @@ _NEVER_BOXED = {
 
 def detectable(labels: Sequence[str]) -> list[str]:
     """The labels that a detector with this label map can really give."""
-    named = [label for label in labels if label != "N/A"]
+    named = [label for label in labels if label != UNUSED_LABEL]
     is_coco_91 = len(named) <= 92 and {"street sign", "eye glasses", "fire hydrant"} <= set(named)
     return [label for label in named if not (is_coco_91 and label in _NEVER_BOXED)]
+
+
+def synonyms_of(name: str) -> list[str]:
+    return [other for group in SAME_THING if name in group for other in group]
 
 
 def build_vocabulary(labels: Sequence[str], nouns: Sequence[NounClass] = ()) -> Vocabulary:
@@ -60,7 +66,7 @@ def build_vocabulary(labels: Sequence[str], nouns: Sequence[NounClass] = ()) -> 
     taken = set(own_names.values())
     vocabulary = {}
     for label, own in own_names.items():
-        synonyms = [name for group in SAME_THING if own in group for name in group]
+        synonyms = synonyms_of(own)
         synonyms += [name for name in listed.get(own, ()) if _is_safe(name, own, classes)]
         vocabulary[label] = (own, *sorted(set(synonyms) - taken))
         taken.update(synonyms)

@@ -5,9 +5,10 @@ from itertools import chain, groupby, islice, zip_longest
 import pyarrow as pa
 
 from showtell.assets.detections.detect import SCHEMA as DETECTIONS
-from showtell.assets.detections.detect import seconds_near
+from showtell.assets.detections.detect import SECONDS, seconds_near
 from showtell.assets.frames.archive import read_pictures
 from showtell.assets.narration_matches.match import LACKING
+from showtell.assets.pseudo_boxes.persistence import keep_persistent
 from showtell.assets.settings.schema import PseudoBoxes
 from showtell.assets.sheets import TILES, Tile, contact_sheet
 from showtell.assets.stage import Outcome, Summary
@@ -19,6 +20,11 @@ from showtell.assets.store.state import Manifest, total, without_failures
 SCHEMA = DETECTIONS.append(pa.field("match", pa.int32()))  # the row in narration_matches that named it
 SHEET = "contact_sheet.jpg"
 NOUNS_NAMED = 10
+ADD_CLASSES = "Add them to its classes, or lower pseudo_boxes.threshold."
+CHANGE_DETECTOR = (
+    "Set detector.model to google/owlvit-base-patch32 and detector.classes_from to narration, "
+    "or train a detector with epic.boxes."
+)
 
 
 def boxes_by_second(rows: list[Row]) -> dict[int, list[Row]]:
@@ -46,15 +52,20 @@ def keep_spoken(detections: list[Row], matches: list[Row], settings: PseudoBoxes
 
 def select(step: Step) -> Outcome:
     step.require_agreement("narration_matches")
+    settings = step.settings.pseudo_boxes
 
     def work(video: str, result: Folder) -> Facts:
         found, matches = (
             step.result(name, video).read_rows() for name in ("detections", "narration_matches")
         )
-        boxes = list(keep_spoken(found, matches, step.settings.pseudo_boxes))
+        boxes = list(keep_spoken(found, matches, settings))
+        if settings.neighbours:
+            looked_at = set(step.result("detections", video).read_json(SECONDS))
+            boxes = list(keep_persistent(boxes, boxes_by_second(found), looked_at, settings))
         return {"boxes": result.write_rows(boxes, SCHEMA), "classes": count_classes(boxes, matches)}
 
-    manifest = step.refresh(step.keys_after("detections", "narration_matches"), work)
+    persistence = [settings.neighbours, settings.neighbour_iou] if settings.neighbours else None
+    manifest = step.refresh(step.keys_after("detections", "narration_matches", also=persistence), work)
     return Outcome(manifest, lambda state: summarize(step, manifest, state))
 
 
@@ -90,9 +101,10 @@ def summarize(step: Step, manifest: Manifest, state: Folder) -> Summary:
     # Training takes only some of the boxes, so twice its minimum is still few.
     if total(manifest, "boxes") < 2 * step.settings.cobe.min_boxes and lacking:
         nouns = ", ".join(f"{row['noun']} ({row['times']})" for row in lacking)
+        advice = ADD_CLASSES if step.settings.detector.is_open_vocabulary else CHANGE_DETECTOR
         summary.notes.append(
             f"Only {total(manifest, 'boxes')} pseudo-boxes came out. The detector has no class for these "
-            f"often-spoken nouns: {nouns}. Set detector.model to one that has, or train one with epic.boxes."
+            f"often-spoken nouns: {nouns}. {advice}"
         )
     return summary
 

@@ -7,7 +7,8 @@ pseudo_boxes = Stage(
     description="The boxes over the threshold whose own class is spoken nearby.",
     work="pseudo_boxes.select:select",
     needs=("detections", "narration_matches"),
-    settings=("pseudo_boxes",),
+    settings=("pseudo_boxes.threshold", "pseudo_boxes.window_s"),
+    watches=("pseudo_boxes.neighbours", "pseudo_boxes.neighbour_iou"),
     checks=(ENOUGH_BOXES,),
     cost=(0.02, 2_000),
 )

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from showtell.assets.errors import ShowtellError
 from showtell.assets.settings.presets import defaults_for
-from showtell.assets.settings.schema import OFF, Settings
+from showtell.assets.settings.schema import NARRATION, OFF, Detector, Settings
 from showtell.assets.text_files import read_text
 
 FILE_NAME = "showtell.toml"
@@ -21,7 +22,8 @@ PATHS = {"videos.folder", "narration.captions", "c3d.clips", "c3d.videos", "epic
 PATHS |= {"epic.nouns", "grounding.annotations", "grounding.feature_files", "cobe.annotations"}
 MODELS = {"narration.asr", "frame_features.model", "c3d.weights", "detector.model", "grounding.text_model"}
 MODELS |= {"cobe.language_model", "cobe.network.backbone", "epic.network.backbone"}
-KEYWORDS = {OFF, "train", "sports1m", "epic"}
+MODELS |= {"detector.config", "detector.classes_from"}
+KEYWORDS = {OFF, NARRATION, "train", "sports1m", "epic"}
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -62,6 +64,9 @@ def validate(given: Mapping[str, Any]) -> Settings:
     for key, value in (defaults | dict(given)).items():
         put(tree, key, value)
     try:
+        if "pseudo_boxes.threshold" not in given:
+            with suppress(pydantic.ValidationError):  # the fault is raised below, with its full key
+                put(tree, "pseudo_boxes.threshold", Detector(**tree["detector"]).usual_threshold)
         return Settings(**tree)
     except pydantic.ValidationError as error:
         fault = error.errors()[0]

@@ -21,6 +21,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(min_length=1)]
 
 OFF = "off"
+NARRATION = "narration"
+DETR = "facebook/detr-resnet-50"
 
 
 class Videos(Options):
@@ -75,14 +77,63 @@ class Epic(Options):
 
 
 class Detector(Options):
-    model: Name = "facebook/detr-resnet-50"
+    model: Name = DETR
     short_side: int = Field(default=480, ge=32, le=1333)
     min_score: Share = 0.05
+    config: str = ""  # detectron2's, which makes `model` its weights
+    classes: tuple[Annotated[str, Field(pattern=r"\S")], ...] = ()
+    classes_from: str = ""  # a file, or NARRATION, which the next three are for
+    max_nouns: PositiveInt = 300
+    min_spoken: PositiveInt = 3
+    refit: NonNegativeInt = 0
+
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.classes or self.classes_from)
+
+    @property
+    def is_open_vocabulary(self) -> bool:
+        return self.has_classes and not self.config
+
+    @property
+    def usual_threshold(self) -> float:
+        """Scores mean different things to different models. docs/labelling.md says how these were chosen."""
+        if self.is_open_vocabulary:
+            return 0.3
+        return 0.85 if self.model == DETR else PseudoBoxes().threshold
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def is_list(cls, names: object) -> object:
+        if isinstance(names, str) and names:
+            raise ValueError('write a list, as in ["pan", "onion"], or set detector.classes_from')
+        return names or ()
+
+    @model_validator(mode="after")
+    def classes_suit_the_model(self) -> Self:
+        if self.classes and self.classes_from:
+            raise ValueError("set detector.classes or detector.classes_from, and clear the other")
+        if self.model == "epic" and (self.config or self.has_classes):
+            raise ValueError("epic takes no detector.config, detector.classes or detector.classes_from")
+        if self.config and (not self.has_classes or self.classes_from == NARRATION):
+            raise ValueError(
+                "detector.config needs the classes that its weights were trained on, "
+                "in detector.classes or in a file named by detector.classes_from"
+            )
+        return self
 
 
 class PseudoBoxes(Options):
-    threshold: Share = 0.7
+    threshold: Share = 0.7  # unless the detector has a `usual_threshold` of its own
     window_s: float = Field(default=2.0, ge=0, le=3600)
+    neighbours: int = Field(default=0, ge=0, le=2)
+    neighbour_iou: float = Field(default=0.3, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def neighbours_are_looked_at(self) -> Self:
+        if self.neighbours and self.window_s < 1:
+            raise ValueError("neighbours needs a window_s of 1 or more, or the detector sees none of them")
+        return self
 
 
 class Shards(Options):

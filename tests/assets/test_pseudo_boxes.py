@@ -1,6 +1,7 @@
 import json
 
-from showtell.assets.pseudo_boxes.select import keep_spoken
+from showtell.assets.pseudo_boxes.persistence import keep_persistent
+from showtell.assets.pseudo_boxes.select import boxes_by_second, keep_spoken
 from showtell.assets.settings.schema import PseudoBoxes
 from tests.footage import run_ffmpeg
 from tests.projects import computed, record, rows, run, write_srt
@@ -13,6 +14,29 @@ def test_a_box_needs_its_own_class_spoken_nearby_and_takes_the_nearest_word():
     found.append({"time_s": 9, "label": "egg", "score": 0.69})
     kept = keep_spoken(found, matches, PseudoBoxes())
     assert {row["time_s"]: row["match"] for row in kept} == {2: 0, 3: 0, 4: 0, 5: 0, 6: 2, 7: 2, 8: 2}
+
+
+def test_a_box_must_persist_in_those_neighbours_that_were_looked_at():
+    def persistent(neighbours, looked_at, **second_two):
+        found = [{"time_s": n, "label": "pan", "score": 0.9, "box": [n, 0, n + 10, 10]} for n in range(3)]
+        found[2] |= second_two
+        settings = PseudoBoxes(threshold=0.7, neighbours=neighbours)
+        return bool(list(keep_persistent([found[1]], boxes_by_second(found), looked_at, settings)))
+
+    assert persistent(2, {0, 1, 2}) and persistent(2, {0, 1, 2}, score=0.35)
+    for gone in ({"label": "egg"}, {"score": 0.34}, {"box": [8, 0, 18, 10]}):
+        assert not persistent(2, {0, 1, 2}, **gone) and not persistent(1, {1, 2}, **gone)
+        assert (
+            persistent(1, {0, 1, 2}, **gone) and persistent(2, {0, 1}, **gone) and persistent(2, {1}, **gone)
+        )
+
+
+def test_persistence_runs_no_detector_and_is_in_no_key_while_it_is_off(demo):
+    before = rows(demo, "pseudo_boxes")
+    assert computed(run(demo, "pseudo_boxes", settings={"pseudo_boxes.neighbour_iou": 0.8})) == {}
+    assert computed(run(demo, "pseudo_boxes", settings={"pseudo_boxes.neighbours": 2})) == {"pseudo_boxes": 9}
+    after = rows(demo, "pseudo_boxes")
+    assert 0 < len(after) < len(before) and all(row in before for row in after)
 
 
 def test_the_detector_sees_only_frames_near_a_match(demo):

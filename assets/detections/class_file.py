@@ -1,0 +1,51 @@
+"""Reads the names of a detector's classes."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from showtell.assets.annotations.documents import load_json, numbered_lines, read_document, reading
+from showtell.assets.annotations.nouns import NounClass, read_noun_classes
+from showtell.assets.errors import ShowtellError
+
+FORMS = "Give one name a line, a JSON list, a COCO file or EPIC-KITCHENS' noun file."
+
+
+class ClassList(NamedTuple):
+    labels: dict[int, str]  # by the number that a detector trained on them gives
+    nouns: tuple[NounClass, ...] = ()  # with their synonyms, from a noun file
+
+
+def read_class_file(path: Path) -> ClassList:
+    text = read_document(path)
+    if text.lstrip().startswith(("[", "{")):
+        names = names_in_json(path, text)
+    else:
+        # A spreadsheet may add quotes and empty cells.
+        lines = (line.strip(',;\t "') for _, line in numbered_lines(text))
+        names = [line for line in lines if line and not line.startswith("#")]
+        if any(re.search(r"[,;\t]", name) for name in names):
+            return read_noun_file(path)
+    if not names:
+        raise ShowtellError(f"{path} names no class. {FORMS}")
+    return ClassList(dict(enumerate(" ".join(name.split()) for name in names)))
+
+
+def names_in_json(path: Path, text: str) -> list[str]:
+    names = load_json(path, text)
+    if isinstance(names, dict):
+        with reading(path, "categories"):  # detectron2 numbers them in order of id
+            names = [row["name"] for row in sorted(names["categories"], key=lambda row: int(row["id"]))]
+    if not all(isinstance(name, str) and name.strip() for name in names):
+        raise ShowtellError(f"{path} lists something other than names. {FORMS}")
+    return names
+
+
+def read_noun_file(path: Path) -> ClassList:
+    try:
+        nouns = sorted(read_noun_classes(path))
+    except ShowtellError as error:
+        raise ShowtellError(f"{str(error).rstrip('.')}. {FORMS}") from error
+    if not nouns:
+        raise ShowtellError(f"{path} names no class. {FORMS}")
+    return ClassList({noun.id: noun.label for noun in nouns}, tuple(nouns))
