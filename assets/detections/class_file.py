@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from showtell.assets.annotations.documents import load_json, numbered_lines, read_document, reading
+from showtell.assets.annotations.documents import is_json, load_json, numbered_lines, read_document, reading
 from showtell.assets.annotations.nouns import NounClass, read_noun_classes
 from showtell.assets.errors import ShowtellError
 
@@ -18,7 +18,7 @@ class ClassList(NamedTuple):
 
 def read_class_file(path: Path) -> ClassList:
     text = read_document(path)
-    if text.lstrip().startswith(("[", "{")):
+    if is_json(path, text) or text.lstrip().startswith("["):
         names = names_in_json(path, text)
     else:
         # A spreadsheet may add quotes and empty cells.
