@@ -15,8 +15,9 @@ demo: setup
 dev: setup
 	.venv/bin/dagster dev
 
+# Two workers of one thread: the networks under test are too small to gain from more.
 test: setup
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist worksteal
 
 # mypy and import-linter cannot follow the package-dir mapping, so they get the folders under their real names.
 lint: setup

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -5,13 +6,14 @@ from showtell.assets.errors import ShowtellError
 from showtell.assets.fitting import building, save_weights, summarize_training, train_task
 from showtell.assets.grounding.dataset import GroundingData
 from showtell.assets.grounding.samples import FEATURE_FILES
+from showtell.assets.settings.grounding import Grounding
 from showtell.assets.shards.reader import Shards
 from showtell.assets.stage import Outcome
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
 from showtell.models.grounding.timeline import Query, Timeline
-from showtell.models.options import Pretrained
+from showtell.models.options import Pretrained, Schedule
 
 if TYPE_CHECKING:
     from showtell.models.grounding.paper.task import PaperTask
@@ -35,6 +37,12 @@ def build_task(
     return PaperTask(settings.model, shape, text_model, min_crop, train, val, timeline, step.compute)
 
 
+def lengthened(settings: Grounding, samples: int) -> Schedule:
+    per_epoch = max(1, samples // settings.training.batch_size)
+    epochs = max(settings.training.epochs, math.ceil(settings.min_steps / per_epoch))
+    return settings.training.model_copy(update={"epochs": epochs})
+
+
 def fit(step: Step) -> Outcome:
     settings, shards = step.settings.grounding, Shards.of(step.store, step.inputs["grounding_shards"])
     text_model = step.pin(settings.text_model)
@@ -54,7 +62,7 @@ def fit(step: Step) -> Outcome:
             }
         with building(step, settings.training):
             task = build_task(step, text_model, train, val, data.timeline)
-        facts = train_task(step, task, settings.training, result, "val mIoU")
+        facts = train_task(step, task, lengthened(settings, len(task)), result, "val mIoU")
         save_weights(result, task.grounder.network, task.grounder.card | {"features": features})
         return facts | {"train queries": len(train), "val queries": len(val)}
 

@@ -29,7 +29,9 @@ grounding_checkpoint = Stage(
     work="grounding.fit:fit",
     needs=("grounding_shards",),
     code_version=2,
-    settings=tuple(f"grounding.{key}" for key in ("model", "features", "min_queries", "training")),
+    settings=tuple(
+        f"grounding.{key}" for key in ("model", "features", "min_queries", "min_steps", "training")
+    ),
     watches=tuple(f"grounding.{key}" for key in ("text_model", "pyramid", "network", "min_crop")),
     per_video=False,
     cost=(4.1, 560_000),

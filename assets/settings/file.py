@@ -22,6 +22,7 @@ PATHS |= {"epic.nouns", "grounding.annotations", "grounding.feature_files", "cob
 MODELS = {"narration.asr", "frame_features.model", "c3d.weights", "detector.model", "grounding.text_model"}
 MODELS |= {"cobe.language_model", "cobe.network.backbone", "epic.network.backbone"}
 KEYWORDS = {OFF, "train", "sports1m", "epic"}
+PAPER_ONLY = ("grounding.network.", "grounding.min_crop")
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -54,11 +55,16 @@ def validate(given: Mapping[str, Any]) -> Settings:
             hint = f"Did you mean {' or '.join(near)}?" if near else "docs/settings.md lists them."
             raise ShowtellError(f"There is no setting {key}. {hint}")
     tree: dict[str, Any] = {}
-    if any(key.startswith(("grounding.network.", "grounding.min_crop")) for key in given):
+    if any(key.startswith(PAPER_ONLY) for key in given):
+        if "grounding.model" not in given and any(key.startswith("grounding.pyramid.") for key in given):
+            raise ShowtellError(
+                "There are settings for the pyramid and for the paper's model. Set grounding.model."
+            )
         given = {"grounding.model": "paper", **given}  # the default model would ignore these
     model = str(given["grounding.model"]) if "grounding.model" in given else None
     defaults = DEFAULTS | flatten(defaults_for(str(given.get("preset", "default")), model))
     defaults |= {"videos.folder": ""} if given.get("grounding.feature_files") else {}
+    defaults |= {"grounding.min_steps": 0} if "grounding.training.epochs" in given else {}
     for key, value in (defaults | dict(given)).items():
         put(tree, key, value)
     try:

@@ -113,7 +113,13 @@ def run(
     """Create the project if need be, and bring its assets up to date."""
     from showtell.assets.graph import open_experiment, with_upstreams
     from showtell.assets.project import Project, require_project
-    from showtell.assets.settings.file import parse_assignment, read_settings, save_settings, within_project
+    from showtell.assets.settings.file import (
+        PAPER_ONLY,
+        parse_assignment,
+        read_settings,
+        save_settings,
+        within_project,
+    )
     from showtell.assets.videos.files import list_folder
 
     stages, changes = with_upstreams(select or []), dict(map(parse_assignment, assignments or []))
@@ -132,6 +138,10 @@ def run(
         plan = estimate(opened, stages, limit)
         print(json.dumps(plan) if as_json else plan_text(plan))
         return
+    if opened.settings.grounding.model != "pyramid" and any(key.startswith(PAPER_ONLY) for key in changes):
+        tell(
+            f"grounding.model is {opened.settings.grounding.model}. The pyramid does not read these settings."
+        )
     if changes:
         if opened.settings.videos.folder:
             list_folder(opened)  # a folder without videos, or a store that cannot be opened, is not saved

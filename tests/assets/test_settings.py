@@ -93,3 +93,5 @@ def test_the_paper_models_own_settings_choose_it():
     assert (
         validate({"grounding.network.clips": 24, "grounding.model": "pyramid"}).grounding.model == "pyramid"
     )
+    with pytest.raises(ShowtellError, match=r"Set grounding\.model"):
+        validate({"grounding.network.clips": 24, "grounding.pyramid.width": 16})

@@ -33,10 +33,9 @@ class PyramidGrounder:
         """For each sentence, its best (start_s, end_s, score) in this video, best first."""
         cuts_s = timeline.even_cuts(self.options.step_s)
         rows = torch.from_numpy(timeline.means(cuts_s))[None].to(self.compute.device)
-        with self.compute.autocast():
-            pyramid = self.network.encode_video(rows, torch.ones_like(rows[..., 0], dtype=torch.bool))
-            # One at a time, so that memory does not grow with their number.
-            return [self.answer(pyramid, sentence, timeline.duration_s) for sentence in sentences]
+        pyramid = self.network.encode_video(rows, torch.ones_like(rows[..., 0], dtype=torch.bool))
+        # One at a time, so that memory does not grow with their number.
+        return [self.answer(pyramid, sentence, timeline.duration_s) for sentence in sentences]
 
     def answer(self, pyramid: Pyramid, sentence: str, duration_s: float) -> list[list[float]]:
         words, present = self.encoder.encode([sentence])

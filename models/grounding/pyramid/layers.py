@@ -76,7 +76,7 @@ class Fusion(nn.Module):
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.heads, self.norm = heads, nn.LayerNorm(width)
+        self.heads = heads
         self.asks, self.keys = nn.Linear(width, width), nn.Linear(width, width)
         self.values = nn.Linear(width, 2 * width)
 
@@ -88,5 +88,5 @@ class Fusion(nn.Module):
         )
         logits = (keys * keys.shape[-1] ** -0.5 @ asks.mT).masked_fill(~present[:, None, :, None], HIDDEN)
         heard = logits.softmax(-2).mT @ values
-        scale, shift = heard.transpose(1, 2).flatten(2).chunk(2, -1)
+        scale, shift = heard.transpose(1, 2).flatten(2).chunk(2, -1)  # half of the heads give each
         return points * scale + shift
