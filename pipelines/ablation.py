@@ -1,20 +1,15 @@
 """The job that trains every variant of the grounding paper on the same shards, and writes the table."""
 
-from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
-from showtell.assets.dagster_asset import ProjectResource, as_metadata, describe, update_in
-from showtell.assets.graph import open_experiment, with_upstreams
-from showtell.assets.grounding.stage import grounding_checkpoint, grounding_report, grounding_shards
-from showtell.assets.lineage.versions import name_of
-from showtell.assets.report_summary import REPORT
-from showtell.assets.settings.file import flatten
+from showtell.assets.dagster_asset import ProjectResource, as_metadata
 from showtell.assets.store.folder import Row
 from showtell.assets.store.keys import digest
 from showtell.models.grounding.paper.published import PUBLISHED, TITLES
 from showtell.models.options import PaperVariant
+from showtell.pipelines.trials import as_markdown, run_trial, update_shards_of
 
 DATA_SETS = {"tacos": "TACoS", "activitynet": "ActivityNet"}
 OTHER_METRICS = ("R1@0.3", "R1@0.5", "R1@0.7", "R5@0.5")
@@ -34,36 +29,17 @@ def table_row(variant: PaperVariant, preset: str, scores: dict[str, float]) -> R
     }
 
 
-def as_markdown(rows: list[Row]) -> str:
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(map(str, row.values())) for row in rows)]
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
-
-
 @dg.op
 def update_shards(context: dg.OpExecutionContext, project: ProjectResource) -> int:
-    """Gives the number of the shards' state, which every variant reads, whatever arrives meanwhile."""
-    with project.at_work(context.run.run_id, "training") as opened:
-        for stage in with_upstreams([grounding_shards.name]):
-            state, _ = update_in(context, project, opened, stage)
-            context.log_event(dg.AssetMaterialization(stage.name, metadata=describe(opened.store, state)))
-        return state.record.number
+    return update_shards_of(context, project, "grounding")
 
 
 def variant_op(variant: PaperVariant) -> dg.OpDefinition:
     @dg.op(name=f"train_{variant}", description=TITLES[variant])
     def train(context: dg.OpExecutionContext, project: ProjectResource, shards: int) -> dict[str, Any]:
-        with project.at_work(context.run.run_id, "training"):
-            trial = open_experiment(
-                Path(project.folder), flatten(project.experiment) | {"grounding.model": variant}
-            )
-            snapshot = trial.store.state(grounding_shards.name, shards)
-            for stage in (grounding_checkpoint, grounding_report):
-                state, _ = update_in(context, project, trial, stage, [snapshot] if snapshot else [])
-            report = trial.store.result_of(state).read_json(REPORT)
-        if not report["test"]:
-            raise dg.Failure(report["message"], allow_retries=False)
-        context.log_event(dg.AssetObservation(grounding_report.name, metadata=describe(trial.store, state)))
-        return table_row(variant, trial.settings.preset, report["test"]) | {"report": name_of(state)}
+        report = run_trial(context, project, "grounding", shards, {"grounding.model": variant})
+        with project.at_work(context.run.run_id, "training") as opened:
+            return table_row(variant, opened.settings.preset, report["test"]) | {"report": report["name"]}
 
     return train
 

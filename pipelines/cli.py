@@ -5,7 +5,7 @@ import sys
 import typer
 
 from showtell.assets.errors import ShowtellError
-from showtell.pipelines.commands import reading, running, score
+from showtell.pipelines.commands import experiments, reading, running, score
 from showtell.pipelines.commands.arguments import tell
 from showtell.pipelines.environment import prepare_environment
 
@@ -17,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(running.app)
+app.add_typer(experiments.app)
 app.add_typer(reading.app)
 app.add_typer(score.app, name="score")
 

@@ -12,6 +12,7 @@ from showtell.assets.settings.file import FILE_NAME, read_settings
 from showtell.pipelines.ablation import grounding_ablation
 from showtell.pipelines.automation.arrivals import arrivals_sensor
 from showtell.pipelines.automation.nightly import nightly_schedule
+from showtell.pipelines.cobe_experiments.job import cobe_experiments
 from showtell.pipelines.demo.project import create_demo
 from showtell.pipelines.environment import prepare_environment
 from showtell.pipelines.jobs import ingest, retrain, update_everything
@@ -30,7 +31,7 @@ def build_definitions(project: ProjectResource) -> dg.Definitions:
     return dg.Definitions(
         assets=[as_asset(stage) for stage in STAGES],
         asset_checks=[as_checks(stage) for stage in STAGES if stage.checks],
-        jobs=[update_everything, ingest, retrain, grounding_ablation],
+        jobs=[update_everything, ingest, retrain, grounding_ablation, cobe_experiments],
         resources={"project": project},
         # One process: a process for each step would import torch and load the models again each time.
         executor=dg.in_process_executor,

@@ -1,6 +1,7 @@
 """COBE shards, as the model reads them."""
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -8,6 +9,9 @@ from PIL import Image
 from showtell.assets.shards.reader import Shards
 from showtell.assets.store.folder import Row
 from showtell.models.cobe.metrics import Frame, Thing
+
+if TYPE_CHECKING:
+    from showtell.models.text_encoders import WordEncoder
 
 
 class CobeData:
@@ -34,3 +38,12 @@ class CobeData:
     def words(self, frame: Frame) -> np.ndarray:
         row, kept = self.sources[frame.key]
         return self.shards.member(row, "words.npy")[kept]
+
+    def sentences(self, frame: Frame) -> list[str]:
+        """For each thing, the sentence that named it. Empty for an annotated one."""
+        row, kept = self.sources[frame.key]
+        things = self.shards.header(row)["things"]
+        return [things[number].get("sentence", "") for number in kept]
+
+    def embed(self, frames: Collection[Frame], encoder: "WordEncoder") -> None:
+        """Readies `words` for these frames. The shards hold their vectors already."""

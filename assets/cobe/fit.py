@@ -1,63 +1,77 @@
-from collections import Counter
-from typing import Any
+"""The checkpoint: one training, and in some experiments a second step that starts from it."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
 
 from showtell.assets.cobe.dataset import CobeData
-from showtell.assets.fitting import building, save_weights, summarize_training, train_task
+from showtell.assets.cobe.labelled import LabelledData
+from showtell.assets.cobe.lessons import (
+    MOST_VAL_FRAMES,
+    Lesson,
+    TooLittleData,
+    labelled_lesson,
+    narrated_lesson,
+    shot_lesson,
+)
+from showtell.assets.cobe.reembedded import ReembeddedData
+from showtell.assets.cobe.teaching import build, reopen, teach
+from showtell.assets.fitting import summarize_training
 from showtell.assets.shards.reader import Shards
 from showtell.assets.stage import Outcome
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
-from showtell.models.cobe.metrics import count_tuples
+from showtell.assets.store.keys import digest
+from showtell.assets.store.state import WHOLE
 from showtell.models.options import Pretrained
 
-MOST_VAL_FRAMES = 500
+__all__ = ["MOST_VAL_FRAMES", "fit"]
 
 
 def fit(step: Step) -> Outcome:
     settings, shards = step.settings.cobe, Shards.of(step.store, step.inputs["cobe_shards"])
     backbone = step.pin(settings.network.backbone)
+    other = step.pin(settings.embed_with) if settings.embed_with else None
+    data = ReembeddedData(step, shards) if other else CobeData(shards)
+    key = step.key(shards.identity("train", "val"), backbone.identity, other and other.identity)
+    refresh = partial(step.refresh_whole, summarize=summarize_training(step))
 
-    def work(result: Folder) -> Facts:
-        data = CobeData(shards)
-        counts = Counter(thing.noun for frame in data.frames("train") for thing in frame.things)
-        nouns = sorted(noun for noun, count in counts.items() if count >= settings.min_class_boxes)
-        boxes = sum(counts[noun] for noun in nouns)
-        if boxes < settings.min_boxes:
-            return {
-                "message": f"Too little data to train COBE: the training videos have "
-                f"{counts.total()} pseudo-boxes, {boxes} of them in classes with at least "
-                f"{settings.min_class_boxes}, and cobe.min_boxes is {settings.min_boxes}."
-            }
-        train, val = data.frames("train", nouns), data.frames("val")
-        tuples = sorted(
-            pair for pair, count in count_tuples(train).items() if count >= settings.min_tuple_boxes
-        )
+    def from_nothing(plan: Callable[[], Lesson], result: Folder) -> Facts:
+        try:
+            lesson = plan()
+        except TooLittleData as reason:
+            return {"message": str(reason)}
+        detector = build(step, lesson, backbone, other or Pretrained(**shards.about["language_model"]))
+        return teach(step, detector, lesson, result, is_trained=False)
 
-        with building(step, settings.training):
-            from showtell.models.cobe.detector import CobeDetector
-            from showtell.models.cobe.task import CobeTask
-            from showtell.models.detectors.backbone import architecture_of
+    def further(plan: Callable[[], Lesson], start: Folder, result: Folder) -> Facts:
+        lesson = plan()
+        return teach(step, reopen(step, lesson, start), lesson, result, is_trained=True)
 
-            card: dict[str, Any] = {
-                "architecture": architecture_of(backbone),
-                "language_model": step.relocate(Pretrained(**shards.about["language_model"])).model_dump(),
-                "shape": settings.network.model_dump(),
-                "head": settings.head.model_dump(),
-                "tuples": tuples,
-            }
-            detector = CobeDetector(card, step.compute)
-            detector.resnet.load_imagenet(backbone)
-        task = CobeTask(detector, train, val[:: 1 + len(val) // MOST_VAL_FRAMES], data, tuples)
-        facts = train_task(step, task, settings.training, result, "val mAP")
-        save_weights(result, task.model, card)
-        kept = {
-            "train frames": len(train),
-            "train boxes": boxes,
-            "classes": len(nouns),
-            "tuples": len(tuples),
-        }
-        return facts | kept | {"rare classes dropped": len(counts) - len(nouns)}
+    on_narration = partial(from_nothing, partial(narrated_lesson, data, settings))
 
-    key = step.key(shards.identity("train", "val"), backbone.identity)
-    return step.refresh_whole(key, work, summarize_training(step))
+    def after_narration(work: Callable[[Folder, Folder], Facts], result: Folder) -> Facts:
+        """The first training is a result under its own key, so it is made once for all that need it."""
+        first = refresh(key, on_narration).manifest[WHOLE]
+        if "message" in first.facts:
+            return {"message": first.facts["message"]}
+        return work(step.store.result(step.stage.name, key), result) | {"started from": key}
+
+    if settings.classifier:
+        from showtell.assets.cobe.crossing import add_classifier
+
+        classifier = step.pin(settings.classifier)
+        work = partial(add_classifier, step, classifier)
+        return refresh(digest(key, classifier.identity), partial(after_narration, work))
+    if settings.shots:
+        tuning = settings.shots, settings.shot_steps, settings.shot_learning_rate
+        work = partial(further, partial(shot_lesson, data, settings))
+        return refresh(digest(key, tuning), partial(after_narration, work))
+    if settings.labelled != "off":
+        labelled = LabelledData(step)
+        plan = partial(labelled_lesson, data, labelled, settings)
+        alone, after = partial(from_nothing, plan), partial(after_narration, partial(further, plan))
+        whole = digest(key, settings.labelled, [asdict(frame) for frame in labelled.frames])
+        return refresh(whole, alone if settings.labelled == "alone" else after)
+    return refresh(key, on_narration)

@@ -1,5 +1,19 @@
+from pathlib import Path
+
 from showtell.assets.checks.declared import OF_CHECKPOINTS, OF_SHARDS
+from showtell.assets.project import Project
 from showtell.assets.stage import Stage
+
+THRESHOLDS = ("min_boxes", "min_class_boxes", "min_tuple_boxes")
+SHOTS = ("shots", "shot_steps", "shot_learning_rate")
+
+
+def labelled_files(project: Project) -> dict[str, Path]:
+    epic = project.settings.epic
+    files = {"epic.boxes": epic.boxes, "epic.nouns": epic.nouns}
+    is_read = project.settings.cobe.labelled != "off"
+    return {key: project.path(file) for key, file in files.items() if file and is_read}
+
 
 cobe_shards = Stage(
     name="cobe_shards",
@@ -28,9 +42,11 @@ cobe_checkpoint = Stage(
     work="cobe.fit:fit",
     needs=("cobe_shards",),
     settings=tuple(
-        f"cobe.{key}"
-        for key in ("min_boxes", "min_class_boxes", "min_tuple_boxes", "network", "head", "training")
+        f"cobe.{key}" for key in (*THRESHOLDS, "model", "held_out", "network", "head", "training")
     ),
+    # Not in every key, so that experiments which go on from the same training share it.
+    watches=tuple(f"cobe.{key}" for key in ("embed_with", "classifier", "labelled", *SHOTS)),
+    finds=labelled_files,
     per_video=False,
     checks=OF_CHECKPOINTS,
     review=cobe_promotion,

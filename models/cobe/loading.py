@@ -5,11 +5,14 @@ from typing import Any, Protocol
 
 from PIL import Image
 
-from showtell.models.checkpoints import Card, Locate
+from showtell.models.checkpoints import Card, Locate, unpack
+from showtell.models.cobe.class_detector import ClassDetector
 from showtell.models.cobe.detector import CobeDetector
 from showtell.models.cobe.metrics import Tuples
+from showtell.models.cobe.noun_detector import CrossedDetector, NounDetector
 from showtell.models.detectors.boxes import Boxes
 from showtell.models.devices import Compute
+from showtell.models.options import Pretrained
 
 
 class TupleDetector(Protocol):
@@ -22,7 +25,19 @@ class TupleDetector(Protocol):
         """Labels are places in the tuples that were embedded."""
 
 
+def load_network(checkpoint: bytes, compute: Compute, locate: Locate) -> CobeDetector | ClassDetector:
+    """The part that can be trained further. A card without "model" is COBE's."""
+    if unpack(checkpoint)[1].get("model", "cobe") == "cobe":
+        return CobeDetector.load(checkpoint, compute, locate)
+    return ClassDetector.load(checkpoint, compute)
+
+
 def load_tuple_detector(
     checkpoint: bytes, compute: Compute, locate: Locate = lambda model: model
 ) -> TupleDetector:
-    return CobeDetector.load(checkpoint, compute, locate)
+    detector = load_network(checkpoint, compute, locate)
+    if source := detector.card.get("classifier"):
+        from showtell.models.cobe.classifier import Classifier
+
+        return CrossedDetector(detector, Classifier(locate(Pretrained(**source)), compute))
+    return NounDetector(detector) if detector.card.get("nouns_only") else detector
