@@ -28,6 +28,7 @@ def build(
         from showtell.models.cobe.class_detector import ClassDetector
         from showtell.models.cobe.detector import CobeDetector
         from showtell.models.detectors.backbone import architecture_of
+        from showtell.models.detectors.torchvision_rcnn import start_from
 
         card: dict[str, Any] = {
             "model": settings.model,
@@ -41,7 +42,7 @@ def build(
             detector = CobeDetector(card, step.compute)
         else:
             detector = ClassDetector(card | {"classes": classes_of(lesson)}, step.compute)
-        detector.resnet.load_imagenet(backbone)
+        start_from(detector.network.rcnn, backbone)
     return detector
 
 

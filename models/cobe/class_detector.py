@@ -13,8 +13,8 @@ from showtell.models.cobe.metrics import Tuples
 from showtell.models.cobe.network import BOXES_KEPT, EmbeddingBranch
 from showtell.models.detectors.backbone import ResNetLevels
 from showtell.models.detectors.boxes import Boxes
-from showtell.models.detectors.pictures import Example, run_scaled
-from showtell.models.detectors.torchvision_rcnn import as_inputs, build_faster_rcnn
+from showtell.models.detectors.pictures import run_scaled
+from showtell.models.detectors.torchvision_rcnn import SMOOTH_L1_BETA, Sampled, build_faster_rcnn
 from showtell.models.devices import Compute
 from showtell.models.options import RcnnShape
 
@@ -34,20 +34,16 @@ class ClassNetwork(nn.Module):
         heads = self.rcnn.roi_heads
         return heads.box_predictor(heads.box_head(heads.box_roi_pool(features, regions, sizes)))
 
-    def losses(self, examples: Sequence[Example], shares: Tensor) -> dict[str, Tensor]:
-        """A box's label is its row in `shares` [boxes, classes], since it may carry several tuples."""
-        images, targets = self.rcnn.transform(*as_inputs(examples))
-        features = self.rcnn.backbone(images.tensors)
-        proposals, proposal_losses = self.rcnn.rpn(images, features, targets)
-        regions, _, labels, true_deltas = self.rcnn.roi_heads.select_training_samples(proposals, targets)
-        logits, deltas = self.classify(features, regions, images.image_sizes)
-
-        rows = torch.cat(labels)  # from 1, and 0 for the background
-        wanted = torch.block_diag(shares.new_ones(1, 1), shares)[rows]
+    def losses(self, sampled: Sampled, shares: Tensor) -> dict[str, Tensor]:
+        """A region's label is its row in `shares` [boxes, classes], since a box may carry several tuples."""
+        logits, deltas = self.classify(sampled.features, sampled.regions, sampled.sizes)
+        wanted = torch.block_diag(shares.new_ones(1, 1), shares)[sampled.labels + 1]
+        on_object = sampled.labels >= 0
         box = functional.smooth_l1_loss(
-            deltas[rows > 0], torch.cat(true_deltas)[rows > 0], beta=1 / 9, reduction="sum"
+            deltas[on_object], sampled.true_deltas[on_object], beta=SMOOTH_L1_BETA, reduction="sum"
         )
-        return {"class": functional.cross_entropy(logits, wanted), "box": box / len(rows)} | proposal_losses
+        own = {"class": functional.cross_entropy(logits, wanted), "box": box / len(logits)}
+        return own | sampled.proposal_losses
 
     def forward(self, pictures: Sequence[Tensor], places: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:
         """`places` [classes] gives the label to report each class under, or -1 to leave it out."""

@@ -1,6 +1,7 @@
 """What the training loop needs to train Tuple Faster R-CNN or a plain one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,15 +9,19 @@ from torch import Tensor
 
 from showtell.models.cobe.class_detector import ClassDetector
 from showtell.models.cobe.metrics import Frame, Thing, Tuples, score_tuples, tuples_to_score
-from showtell.models.cobe.task import Reader
+from showtell.models.cobe.task import CobeTask, Reader
 from showtell.models.detectors.boxes import Boxes
+from showtell.models.detectors.fast_sampling import FastSampler
 from showtell.models.detectors.metrics import mean_of
 from showtell.models.detectors.pictures import Example, augment, on_device
+from showtell.models.detectors.torchvision_rcnn import Sampled, sample_regions
 
-Batch = tuple[list[Example], Tensor]  # as ClassNetwork.losses takes them
+Batch = tuple[list[Example], Tensor]  # and the shares of ClassNetwork.losses
 
 
 class ClassTask:
+    samples_at_once = CobeTask.samples_at_once
+
     def __init__(
         self,
         detector: ClassDetector,
@@ -28,6 +33,11 @@ class ClassTask:
         self.detector, self.model = detector, detector.network
         self.train, self.val, self.read, self.tuples = train, val, read, tuples_to_score(val, tuples)
         self.place = {pair: index for index, pair in enumerate(detector.classes)}
+        self.sample: Callable[[Sequence[Example]], Sampled] = (
+            partial(sample_regions, self.model.rcnn)
+            if detector.compute.device == "cpu"
+            else FastSampler(self.model.rcnn, compiled=True)
+        )
 
     def __len__(self) -> int:
         return len(self.train)
@@ -48,7 +58,7 @@ class ClassTask:
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         device = self.detector.compute.device
-        return self.model.losses(on_device(batch[0], device), batch[1].to(device))
+        return self.model.losses(self.sample(on_device(batch[0], device)), batch[1].to(device))
 
     def validate(self) -> float | None:
         if not (self.val and self.tuples):

@@ -35,10 +35,10 @@ OF_ARMS = ("model", "classifier", "embed_with", "held_out", "shots", "labelled")
 
 def read_choice(given: dict[str, Any]) -> Choice:
     try:
-        choice = Choice(**given)
+        choice = Choice.model_validate(given)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise ShowtellError(f"Bad choice of {fault['loc'][0]}: {fault['msg']}.") from error
+        raise ShowtellError(f"Bad choice of {next(iter(fault['loc']), 'runs')}: {fault['msg']}.") from error
     if unknown := set(choice.experiments) - TITLES.keys():
         raise ShowtellError(f"There is no experiment {min(unknown)}. There are: {', '.join(TITLES)}.")
     return choice.model_copy(update={"seeds": tuple(dict.fromkeys(choice.seeds))})
@@ -69,10 +69,10 @@ def trial_name(overrides: dict[str, Any]) -> str:
 
 @dg.op
 def plan_cobe_experiments(
-    context: dg.OpExecutionContext, project: ProjectResource, choice: dict[str, Any]
+    context: dg.OpExecutionContext, project: ProjectResource, choice: Any = None
 ) -> dict[str, Any]:
     with project.at_work(context.run.run_id, "training") as opened:
-        chosen, own = read_choice(choice), opened.settings.cobe
+        chosen, own = read_choice(choice or {}), opened.settings.cobe
         if off := stage_named("cobe_shards").off_in(opened.settings):
             raise ShowtellError(f"cobe_shards is off. {off}")
         shards = update_shards_of(context, project, "cobe")
@@ -137,10 +137,8 @@ def write_tables(
     return written | {"path": f"{folder.path}/tables.md"}
 
 
-@dg.job(
-    description="Runs the COBE paper's experiments, each with its own report, and writes their tables.",
-    config={"inputs": {"choice": Choice().model_dump(mode="json")}},  # what the launchpad starts from
-)
-def cobe_experiments(choice: dict[str, Any]) -> None:
+@dg.job(description="Runs the COBE paper's experiments, each with its own report, and writes their tables.")
+def cobe_experiments(choice: Any = None) -> None:
+    """`choice` holds the fields of Choice. It is an input and not config, so that the command can pass it."""
     plan = plan_cobe_experiments(choice)
     write_tables(plan, list_cobe_trials(plan).map(run_cobe_trial).collect())

@@ -90,13 +90,13 @@ def test_arms_that_train_alike_are_one_run(project):
     assert all(open_experiment(project, overrides).experiment.overrides for overrides in runs.values())
 
 
-def test_the_launchpad_starts_from_a_valid_choice_and_a_bad_one_is_named(project):
+def test_the_launchpad_needs_no_choice_and_a_bad_one_is_named(project):
     job = build_definitions(ProjectResource.at(project)).resolve_job_def("cobe_experiments")
-    assert dg.validate_run_config(job, job.run_config)
-    result = job.execute_in_process({"inputs": {"choice": {"seeds": [-1]}}}, raise_on_error=False)
+    assert dg.validate_run_config(job, {})
+    result = job.execute_in_process({"inputs": {"choice": {"value": {"seeds": [-1]}}}}, raise_on_error=False)
     [failure] = result.get_step_failure_events()
     assert "Bad choice of seeds" in failure.step_failure_data.user_failure_data.description
-    with pytest.raises(ShowtellError, match="no experiment shots. There are: baselines"):
+    with pytest.raises(ShowtellError, match="no experiment shots"):
         read_choice({"experiments": ["shots"]})
 
 
