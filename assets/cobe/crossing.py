@@ -7,13 +7,13 @@ import numpy as np
 from PIL import Image
 
 from showtell.assets.cobe.judge import CobeJudge
+from showtell.assets.cobe.truth import Scene
 from showtell.assets.fitting import CURVES, WEIGHTS
 from showtell.assets.narration_matches.contexts import content_lemmas
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
 from showtell.assets.videos.decode import jpeg_frames_at
-from showtell.models.cobe.metrics import Frame
 from showtell.models.detectors.boxes import Boxes
 from showtell.models.options import Pretrained
 
@@ -49,9 +49,8 @@ def add_classifier(step: Step, source: Pretrained, detector: Folder, result: Fol
 class CrossingJudge(CobeJudge):
     """Gives a video classifier the clip around each frame, which the shards lack."""
 
-    def clip(self, frame: Frame, pictures: int) -> list[Image.Image]:
-        row = self.data.sources[frame.key][0]
-        video, time_s = row["video_id"], self.data.shards.header(row)["time_s"]
+    def clip(self, scene: Scene, pictures: int) -> list[Image.Image]:
+        video, time_s = scene.video_id, scene.header["time_s"]
         times_s = (time_s + np.linspace(-CLIP_S / 2, CLIP_S / 2, pictures)).tolist()
         jpegs = jpeg_frames_at(self.step.source(video), self.step.videos[video].info, times_s)
         return [Image.open(io.BytesIO(jpeg)) for jpeg in jpegs]
@@ -62,9 +61,9 @@ class CrossingJudge(CobeJudge):
         if not (isinstance(detector, CrossedDetector) and detector.classifier.is_video):
             return super().detect(detector)
         asked, found = detector.embed_tuples(self.tuples), []
-        for frame in self.step.track(self.frames, len(self.frames)):
-            odds = detector.odds(self.clip(frame, detector.classifier.frames), self.tuples)
-            found.append(detector.detect_one(self.data.picture(frame), asked, odds))
+        for scene in self.track(self.truth.scenes, len(self.frames)):
+            odds = detector.odds(self.clip(scene, detector.classifier.frames), self.tuples)
+            found.append(detector.detect_one(scene.picture(), asked, odds))
         return found
 
     def details(self, result: Folder) -> dict[str, Any]:

@@ -1,14 +1,16 @@
 """COBE shards, as the model reads them."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
+from showtell.assets.cobe.truth import frame_of
 from showtell.assets.shards.reader import Shards
 from showtell.assets.store.folder import Row
-from showtell.models.cobe.metrics import Frame, Thing
+from showtell.models.cobe.metrics import Frame
 
 if TYPE_CHECKING:
     from showtell.models.text_encoders import WordEncoder
@@ -23,13 +25,11 @@ class CobeData:
         """With `nouns`, only their things, and only the frames that have one."""
         frames = []
         for row in self.shards.live(split):
-            header = self.shards.header(row)
-            things = [Thing(thing["noun"], thing["box"], thing["contexts"]) for thing in header["things"]]
-            kept = [number for number, thing in enumerate(things) if nouns is None or thing.noun in nouns]
-            self.sources[row["key"]] = row, kept
+            frame = frame_of(row["key"], self.shards.header(row))
+            kept = [n for n, thing in enumerate(frame.things) if nouns is None or thing.noun in nouns]
+            self.sources[frame.key] = row, kept
             if kept:
-                things = [things[number] for number in kept]
-                frames.append(Frame(row["key"], header["width"], header["height"], things, header["spoken"]))
+                frames.append(replace(frame, things=[frame.things[n] for n in kept]))
         return frames
 
     def picture(self, frame: Frame) -> Image.Image:

@@ -14,7 +14,7 @@ from showtell.assets.errors import ShowtellError
 from showtell.assets.step import Step
 from showtell.assets.supervision import noun_classes
 from showtell.assets.videos.reservations import reserve_names
-from showtell.models.cobe.metrics import Frame, Thing
+from showtell.models.cobe.metrics import NO_CONTEXT, Frame, Thing
 
 if TYPE_CHECKING:
     from showtell.models.text_encoders import WordEncoder
@@ -37,7 +37,7 @@ class LabelledData:
         for frame in (frame for frame in boxed if not frame.video or frame.video in allowed):
             boxes = boxes_within(frame, self.folder / str(frame.image), nouns)
             pairs = zip(boxes.labels, boxes.corners.tolist(), strict=True)
-            if things := [Thing(nouns[label], box, [""]) for label, box in pairs]:
+            if things := [Thing(nouns[label], box, [NO_CONTEXT]) for label, box in pairs]:
                 self.frames.append(Frame(str(frame.image), 0, 0, things, None))  # training needs no size
         if not self.frames:
             raise ShowtellError(f"{epic.boxes} has no boxes on pictures that may be trained on.")

@@ -14,7 +14,7 @@ from showtell.assets.cobe.labelled import LabelledData
 from showtell.assets.errors import ShowtellError
 from showtell.assets.settings.cobe import Cobe
 from showtell.assets.store.incremental import Facts
-from showtell.models.cobe.metrics import Frame, Tuples, count_tuples, nouns_of
+from showtell.models.cobe.metrics import NO_CONTEXT, Frame, Tuples, count_tuples, nouns_of
 from showtell.models.options import Schedule
 
 if TYPE_CHECKING:
@@ -53,7 +53,9 @@ class Lesson:
 
 
 def without_contexts(frames: Sequence[Frame]) -> list[Frame]:
-    return [replace(frame, things=[replace(t, contexts=[""]) for t in frame.things]) for frame in frames]
+    return [
+        replace(frame, things=[replace(t, contexts=[NO_CONTEXT]) for t in frame.things]) for frame in frames
+    ]
 
 
 def narrated_lesson(data: CobeData, settings: Cobe) -> Lesson:

@@ -7,6 +7,7 @@ from showtell.assets.fitting import WEIGHTS, building, save_weights, train_task
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
+from showtell.models.cobe.metrics import NO_CONTEXT
 from showtell.models.options import Pretrained
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def classes_of(lesson: Lesson) -> list[tuple[str, str]]:
-    bare = {(thing.noun, "") for frame in lesson.train for thing in frame.things}
+    bare = {(thing.noun, NO_CONTEXT) for frame in lesson.train for thing in frame.things}
     return sorted(bare | set(lesson.taught))
 
 

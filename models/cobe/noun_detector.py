@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image
 
-from showtell.models.cobe.metrics import Tuples, noun_places, nouns_of
+from showtell.models.cobe.metrics import NO_CONTEXT, Tuples, noun_places, nouns_of
 from showtell.models.detectors.boxes import Boxes
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class NounDetector:
         self.detector, self.card = detector, detector.card
 
     def embed_tuples(self, tuples: Tuples) -> Asked:
-        return Asked(tuples, self.detector.embed_tuples([(noun, "") for noun in nouns_of(tuples)]))
+        return Asked(tuples, self.detector.embed_tuples([(noun, NO_CONTEXT) for noun in nouns_of(tuples)]))
 
     def detect(self, pictures: Sequence[Image.Image], asked: Asked) -> list[Boxes]:
         return [self.detect_one(picture, asked, self.odds([picture], asked.tuples)) for picture in pictures]
