@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from showtell.assets.annotations.boxes import read_boxes
-from showtell.assets.epic_detector.fit import boxes_within, open_picture
+from showtell.assets.epic_detector.fit import fitted_to_picture, open_picture
 from showtell.assets.epic_detector.stage import epic_detector
 from showtell.assets.errors import ShowtellError
 from showtell.assets.step import Step
@@ -32,12 +32,10 @@ class LabelledData:
         boxed = [frame for frame in file.frames if frame.objects and frame.image]
         names = {frame.video for frame in boxed if frame.video}
         allowed = reserve_names(Step(project, epic_detector, step.options), names)
-        nouns = sorted({thing.label for frame in boxed for thing in frame.objects})
         self.frames: list[Frame] = []
         for frame in (frame for frame in boxed if not frame.video or frame.video in allowed):
-            boxes = boxes_within(frame, self.folder / str(frame.image), nouns)
-            pairs = zip(boxes.labels, boxes.corners.tolist(), strict=True)
-            if things := [Thing(nouns[label], box, [NO_CONTEXT]) for label, box in pairs]:
+            objects = fitted_to_picture(frame, self.folder, file).objects
+            if things := [Thing(thing.label, thing.box, [NO_CONTEXT]) for thing in objects]:
                 self.frames.append(Frame(str(frame.image), 0, 0, things, None))  # training needs no size
         if not self.frames:
             raise ShowtellError(f"{epic.boxes} has no boxes on pictures that may be trained on.")
