@@ -37,9 +37,12 @@ def tuple_vectors(detector: "CobeDetector", tuples: Sequence[tuple[str, str]]) -
 
 
 def find_objects(
-    detector: "CobeDetector", picture: Image.Image, known: np.ndarray, min_score: float = 0.5
+    detector: "CobeDetector", picture: Image.Image, known: np.ndarray, min_score: float = 0.01
 ) -> Objects:
-    """What an index keeps of a picture. `known` is the `tuple_vectors` of the card's `tuples`."""
+    """What an index keeps of a picture. `known` is the `tuple_vectors` of the card's `tuples`.
+
+    Scores run low, since in training an object was background wherever nobody spoke of it.
+    """
     corners, scores, vectors = detector.find_objects(picture, known, min_score)
     return Objects(corners.numpy(), scores.numpy(), vectors.numpy())
 
