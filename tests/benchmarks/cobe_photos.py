@@ -36,6 +36,8 @@ from showtell.models.options import Pretrained
 from showtell.models.training import train
 
 PHOTOGRAPHS = 20
+# All else is the default. These make a step cheap, so that a run takes five minutes on one core.
+SHAPE, SCHEDULE = {"short_sides": [192]}, {"batch_size": 1, "learning_rate": 3e-4, "validations": 1}
 
 
 def by_photograph(annotations):
@@ -106,7 +108,7 @@ def print_scores(detector, data):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("photos", type=Path)
-    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--checkpoint", type=Path, help="where to keep the weights")
@@ -115,13 +117,13 @@ def main():
     settings, compute = Cobe(), choose_compute(given.device, "float32")
     backbone = Pretrained(name=settings.network.backbone, revision=latest_commit(settings.network.backbone))
     card = {"architecture": architecture_of(backbone), "language_model": {"name": settings.language_model}}
-    card |= {"shape": settings.network.model_dump(), "head": settings.head.model_dump()}
+    card |= {"shape": settings.network.model_dump() | SHAPE, "head": settings.head.model_dump()}
     torch.manual_seed(given.seed)
     detector = CobeDetector(card, compute)
     detector.resnet.load_imagenet(backbone)
     data = Photographs(given.photos, detector.encoder)
 
-    brief = {"epochs": given.steps, "max_steps": given.steps, "seed": given.seed, "validations": 1}
+    brief = SCHEDULE | {"epochs": given.steps, "max_steps": given.steps, "seed": given.seed}
     began_s = time.process_time()
     train(CobeTask(detector, data.frames, [], data, []), settings.training.model_copy(update=brief), compute)
     print(f"{given.steps} steps in {time.process_time() - began_s:.0f} s of CPU time")
