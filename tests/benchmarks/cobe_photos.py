@@ -36,7 +36,7 @@ from showtell.models.options import Pretrained
 from showtell.models.training import train
 
 PHOTOGRAPHS = 20
-# All else is the default. These make a step cheap, so that a run takes five minutes on one core.
+# All else is the default. These make a step cheap, so that a run takes some minutes on one core.
 SHAPE, SCHEDULE = {"short_sides": [192]}, {"batch_size": 1, "learning_rate": 3e-4, "validations": 1}
 
 
