@@ -3,6 +3,7 @@ from pathlib import Path
 from showtell.assets.checks.declared import OF_CHECKPOINTS, OF_SHARDS
 from showtell.assets.project import Project
 from showtell.assets.stage import Stage
+from showtell.assets.supervision import files_beside_boxes
 
 THRESHOLDS = ("min_boxes", "min_class_boxes", "min_tuple_boxes")
 SHOTS = ("shots", "shot_steps", "shot_learning_rate")
@@ -23,6 +24,7 @@ cobe_shards = Stage(
     needs=("videos", "frames", "narration_matches", "pseudo_boxes", "word_embeddings"),
     watches=("cobe.annotations", "epic.nouns"),
     cost=(0.01, 70_000),
+    finds=files_beside_boxes,
     checks=OF_SHARDS,
 )
 
@@ -55,7 +57,7 @@ cobe_checkpoint = Stage(
 cobe_report = Stage(
     name="cobe_report",
     group="cobe",
-    description="mAP at IoU 0.5 over (noun, context) tuples on the test videos, beside two baselines.",
+    description="mAP at IoU 0.5 over (noun, context) tuples on the test videos, beside three baselines.",
     work="cobe.report:report",
     needs=("cobe_checkpoint", "cobe_shards"),
     code_version=2,
