@@ -22,7 +22,7 @@ PATHS = {"videos.folder", "narration.captions", "c3d.clips", "c3d.videos", "epic
 PATHS |= {"epic.nouns", "grounding.annotations", "grounding.feature_files", "cobe.annotations"}
 MODELS = {"narration.asr", "frame_features.model", "c3d.weights", "detector.model", "grounding.text_model"}
 MODELS |= {"cobe.language_model", "cobe.network.backbone", "epic.network.backbone"}
-MODELS |= {"detector.config", "detector.classes_from"}
+MODELS |= {"detector.config", "detector.classes_from", "search.sentence_model"}
 KEYWORDS = {OFF, NARRATION, "train", "sports1m", "epic"}
 PAPER_ONLY = ("grounding.network.", "grounding.min_crop")
 

@@ -15,6 +15,7 @@ from pydantic import (
 
 from showtell.assets.settings.cobe import Cobe
 from showtell.assets.settings.grounding import Grounding
+from showtell.assets.settings.search import Search
 from showtell.models.options import C3DShape, Options, RcnnShape, Schedule
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -193,6 +194,7 @@ class Settings(Options):
     shards: Shards = Shards()
     grounding: Grounding = Grounding()
     cobe: Cobe = Cobe()
+    search: Search = Search()
     automation: Automation = Automation()
     checks: Checks = Checks()
 
