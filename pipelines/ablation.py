@@ -60,6 +60,7 @@ def write_table(
 
 @dg.job(
     description="Trains the grounding paper's six variants as experiments, and writes their table.",
+    executor_def=dg.in_process_executor,
 )
 def grounding_ablation() -> None:
     shards = update_shards()

@@ -33,8 +33,6 @@ def build_definitions(project: ProjectResource) -> dg.Definitions:
         asset_checks=[as_checks(stage) for stage in STAGES if stage.checks],
         jobs=[update_everything, ingest, retrain, grounding_ablation, cobe_experiments],
         resources={"project": project},
-        # One process: a process for each step would import torch and load the models again each time.
-        executor=dg.in_process_executor,
     )
 
 
@@ -45,9 +43,17 @@ def build_automation(folder: Path) -> dg.Definitions:
     )
 
 
+def project_definitions(
+    folder: str | Path, resource: type[ProjectResource] = ProjectResource
+) -> dg.Definitions:
+    """One project's assets, checks, jobs, sensor and schedule, to merge with your own definitions."""
+    prepare_environment()
+    folder = Path(folder).expanduser().resolve()
+    return dg.Definitions.merge(build_definitions(resource.at(folder)), build_automation(folder))
+
+
 @dg.definitions
 def defs() -> dg.Definitions:
-    prepare_environment()
     folder = os.environ.get("SHOWTELL_PROJECT")
-    project = (ProjectResource if folder else DemoResource).at(Path(folder or "demo").resolve())
-    return dg.Definitions.merge(build_definitions(project), build_automation(Path(project.folder)))
+    ours = project_definitions(folder) if folder else project_definitions("demo", DemoResource)
+    return dg.Definitions.merge(ours, dg.Definitions(executor=dg.in_process_executor))  # for "Materialize"

@@ -1,17 +1,27 @@
+from typing import Any
+
 import dagster as dg
 
-from showtell.assets.graph import INGEST, TRAINING
+from showtell.assets.graph import INGEST, STAGES, TRAINING
 
-update_everything = dg.define_asset_job(
-    "update_everything", description="Brings every asset up to date, doing only what is new."
-)
-ingest = dg.define_asset_job(
-    "ingest",
-    [dg.AssetKey(stage.name) for stage in INGEST],
-    description="From the videos folder to the shards. The sensor starts it.",
-)
-retrain = dg.define_asset_job(
-    "retrain",
-    [dg.AssetKey(stage.name) for stage in TRAINING],
-    description="From the shards to the reports. The schedule starts it. Its launchpad takes experiments.",
+JOB_TAG = "showtell/job"  # tells our runs from those of another project's job of the same name
+STAGES_OF_JOB = {"update_everything": STAGES, "ingest": INGEST, "retrain": TRAINING}
+
+
+def define_job(name: str, description: str) -> Any:  # Dagster does not export the type
+    assets = [dg.AssetKey(stage.name) for stage in STAGES_OF_JOB[name]]
+    return dg.define_asset_job(
+        name,
+        assets,
+        description=description,
+        run_tags={JOB_TAG: name},
+        # A process for each step would import torch and load the models again each time.
+        executor_def=dg.in_process_executor,
+    )
+
+
+update_everything = define_job("update_everything", "Brings every asset up to date, doing only what is new.")
+ingest = define_job("ingest", "From the videos folder to the shards. The sensor starts it.")
+retrain = define_job(
+    "retrain", "From the shards to the reports. The schedule starts it. Its launchpad takes experiments."
 )
