@@ -30,6 +30,7 @@ class Frame:
     # Where narration is the truth, the nouns spoken here: no other has a label. None if all things are boxed.
     spoken: Sequence[str] | None
     crowds: Sequence[Thing] = ()  # regions where a noun's objects are not boxed one by one
+    unnamed: Sequence[Sequence[float]] = ()  # for training: boxes of objects that have no word to learn
 
 
 def count_tuples(frames: Sequence[Frame]) -> Counter[tuple[str, str]]:

@@ -87,7 +87,8 @@ class FastSampler:
         boxes = pad_sequence(joined, batch_first=True)
         roles, nearest = match(boxes, truths, heads.proposal_matcher)
         has_area = (boxes[..., 2:] - boxes[..., :2] > 0).all(-1)  # padding has none
-        places, roles = draw(torch.where(has_area, roles, UNUSED), heads.fg_bg_sampler)
+        is_unnamed = (roles == OBJECT) & (true_labels.gather(1, nearest) < 0)
+        places, roles = draw(torch.where(has_area & ~is_unnamed, roles, UNUSED), heads.fg_bg_sampler)
         boxes, nearest = take(boxes, places), nearest.gather(1, places)
         rows = torch.where(roles == OBJECT, true_labels.gather(1, nearest), -1)
 

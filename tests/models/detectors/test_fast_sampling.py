@@ -39,9 +39,9 @@ def small_network(architecture):
 
 
 def losses_and_gradients(network, sample, sizes=((50, 70), (64, 41), (30, 30))):
-    """On pictures with two true boxes, one and none."""
+    """On pictures with two true boxes, of which one is unnamed, with one and with none."""
     torch.manual_seed(1)
-    truths = [([[4, 6, 30, 28], [33, 10, 66, 45]], [0, 1]), ([[2, 20, 21, 39]], [2]), ([], [])]
+    truths = [([[4, 6, 30, 28], [33, 10, 66, 45]], [0, -2]), ([[2, 20, 21, 39]], [2]), ([], [])]
     examples = [
         (
             torch.randint(256, (3, *size), dtype=torch.uint8),
