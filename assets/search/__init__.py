@@ -1,0 +1,1 @@
+"""The indexes that search reads, and search itself."""
