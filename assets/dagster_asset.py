@@ -137,7 +137,7 @@ def as_asset(stage: Stage) -> dg.AssetsDefinition:
         name=stage.name,
         group_name=stage.group,
         description=stage.description,
-        deps=stage.needs,
+        deps=stage.upstreams,
         code_version=str(stage.code_version),
     )
     def asset(context: dg.AssetExecutionContext, project: ProjectResource) -> dg.MaterializeResult:

@@ -15,9 +15,9 @@ from showtell.assets.graph import MODELS, STAGES, with_upstreams
 from showtell.assets.lineage.versions import name_of, runs_of
 from showtell.assets.presence import runs_in
 from showtell.assets.project import Project
-from showtell.assets.promotion import promoted
 from showtell.assets.shards.reader import Shards, index_name
 from showtell.assets.store.folder import MARKER
+from showtell.assets.store.promoted import promoted
 from showtell.assets.store.state import WHOLE, State
 from showtell.assets.store.store import Store
 

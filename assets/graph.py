@@ -18,6 +18,7 @@ from showtell.assets.narration.stage import narration
 from showtell.assets.narration_matches.stage import narration_matches
 from showtell.assets.project import Project, require_project
 from showtell.assets.pseudo_boxes.stage import pseudo_boxes
+from showtell.assets.search.stage import narration_index
 from showtell.assets.settings.file import flatten, read_settings
 from showtell.assets.stage import Stage
 from showtell.assets.videos.stage import videos
@@ -41,6 +42,7 @@ STAGES = (
     cobe_shards,
     cobe_checkpoint,
     cobe_report,
+    narration_index,
 )
 TRAINING = (grounding_checkpoint, grounding_report, cobe_checkpoint, cobe_report)
 MODELS = ("grounding", "cobe")
@@ -59,7 +61,7 @@ def with_upstreams(names: Iterable[str]) -> list[Stage]:
     wanted = {stage_named(name).name for name in names} or {stage.name for stage in STAGES}
     for stage in reversed(STAGES):
         if stage.name in wanted:
-            wanted.update(stage.needs)
+            wanted.update(stage.upstreams)
     return [stage for stage in STAGES if stage.name in wanted]
 
 

@@ -11,19 +11,10 @@ from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
 from showtell.assets.store.keys import digest
-from showtell.assets.store.state import WHOLE, State
-from showtell.assets.store.store import Store
+from showtell.assets.store.promoted import HOLDER, promoted
+from showtell.assets.store.state import WHOLE
 
 MakeJudge = Callable[[Step, Shards, str, Folder], Judge]
-
-HOLDER = "promoted state"
-
-
-def promoted(store: Store, model: str) -> State | None:
-    """The state of the best checkpoint so far."""
-    review = store.current(f"{model}_promotion")
-    number = review.record.metadata.get(HOLDER) if review else None
-    return store.state(f"{model}_checkpoint", number) if number else None
 
 
 def promote(step: Step, model: str, make_judge: MakeJudge) -> Outcome:

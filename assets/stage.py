@@ -11,7 +11,9 @@ from showtell.assets.project import Project
 from showtell.assets.settings.file import DEFAULTS, KEYWORDS, MODELS, PATHS, dotted
 from showtell.assets.settings.schema import Settings
 from showtell.assets.store.folder import Folder
+from showtell.assets.store.promoted import promoted
 from showtell.assets.store.state import Manifest, State
+from showtell.assets.store.store import Store
 
 if TYPE_CHECKING:
     from showtell.assets.step import Step
@@ -60,6 +62,8 @@ class Stage:
     description: str
     work: str  # "module:function", from a Step to an Outcome
     needs: tuple[str, ...] = ()
+    # A model whose promoted checkpoint is a further input, `<model>_checkpoint`, once there is one.
+    serves: str = ""
     code_version: int = 1  # raise it when the same inputs would give other results
     settings: tuple[str, ...] = ()  # keys or sections that go into the key of every result
     watches: tuple[str, ...] = ()  # settings that the work puts into keys itself, such as files by content
@@ -73,6 +77,18 @@ class Stage:
     scans: Callable[[Settings], bool] = lambda settings: False
     checks: tuple[Check, ...] = ()
     review: "Stage | None" = None  # runs after it, for its checks, and is no asset of its own
+
+    @property
+    def upstreams(self) -> tuple[str, ...]:
+        return (*self.needs, f"{self.serves}_checkpoint") if self.serves else self.needs
+
+    def promoted_input(self, store: Store) -> dict[str, State]:
+        state = promoted(store, self.serves) if self.serves else None
+        return {state.record.asset: state} if state else {}
+
+    def lags_promotion(self, store: Store, state: State) -> bool:
+        used = {name: given.version for name, given in state.record.inputs.items() if name not in self.needs}
+        return used != {name: best.record.version for name, best in self.promoted_input(store).items()}
 
     def off_in(self, settings: Settings) -> str | None:
         if not settings.videos.folder and self.group != "grounding":

@@ -44,6 +44,7 @@ class Step:
         # Of the state that it may add. Never that of a damaged one, to which others may still refer.
         self.number = max(self.line.numbers(), default=0) + 1
         self.inputs = {name: options.inputs.get(name) or project.require(name) for name in stage.needs}
+        self.inputs |= stage.promoted_input(self.store)
         self.checked = Checked(self.store.root, stage.name, self.experiment)
         self.models: dict[str, str] = {}
         self.tally = Tally()

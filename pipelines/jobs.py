@@ -21,7 +21,9 @@ def define_job(name: str, description: str) -> Any:  # Dagster does not export t
 
 
 update_everything = define_job("update_everything", "Brings every asset up to date, doing only what is new.")
-ingest = define_job("ingest", "From the videos folder to the shards. The sensor starts it.")
+ingest = define_job(
+    "ingest", "From the videos folder to the shards and the search indexes. The sensor starts it."
+)
 retrain = define_job(
     "retrain", "From the shards to the reports. The schedule starts it. Its launchpad takes experiments."
 )

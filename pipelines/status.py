@@ -106,6 +106,8 @@ def standings(
                 return Standing("stale", f"{need} is {upstream.state}", upstream.everything)
             if latest and latest.record.version != state.record.inputs[need].version:
                 return Standing("stale", f"{need} changed", everything=need != "videos")
+        if stage.lags_promotion(project.store, state):
+            return Standing("stale", "another checkpoint was promoted", everything=True)
         return Standing("current")
 
     for stage in STAGES:

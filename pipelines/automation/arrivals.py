@@ -32,15 +32,16 @@ def captions_changed(project: Project) -> bool:
 
 
 def ingest_is_behind(project: Project) -> bool:
-    """Whether a stage has yet to see the current state of one that it needs."""
+    """Whether a stage has yet to see the current state of one that it needs, or a promotion."""
     states = {stage.name: project.store.current(stage.name) for stage in INGEST}
     return states["videos"] is not None and any(
-        not state
+        not (state := states[stage.name])
+        or stage.lags_promotion(project.store, state)
         or any(
-            (latest := states[need]) and latest.record.version != given.version
+            (latest := states.get(need)) and latest.record.version != given.version
             for need, given in state.record.inputs.items()
         )
-        for state in states.values()
+        for stage in INGEST
     )
 
 

@@ -77,7 +77,7 @@ def path(
     as_json: AsJson = False,
 ) -> None:
     """Print the folder that holds an asset's shards, checkpoint, report or summary."""
-    from showtell.assets.promotion import promoted
+    from showtell.assets.store.promoted import promoted
 
     opened, state = open_state(project, asset, at)
     if best:

@@ -5,10 +5,10 @@ import pytest
 from showtell.assets.errors import ShowtellError
 from showtell.assets.graph import stage_named
 from showtell.assets.project import Project
-from showtell.assets.promotion import promoted
 from showtell.assets.settings.file import save_settings
 from showtell.assets.step import RunOptions
 from showtell.assets.store.ledger import Ledger
+from showtell.assets.store.promoted import promoted
 from showtell.assets.update import update
 from tests.projects import add_scenes, computed, invoke, record, rows, run, shards, verdicts
 

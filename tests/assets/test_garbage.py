@@ -4,8 +4,8 @@ from showtell.assets.errors import ShowtellError
 from showtell.assets.frames import sample
 from showtell.assets.presence import present
 from showtell.assets.project import Project
-from showtell.assets.promotion import promoted
 from showtell.assets.shards.reader import Shards
+from showtell.assets.store.promoted import promoted
 from tests.projects import computed, contents, invoke, record, report, run, write_srt
 
 
