@@ -22,14 +22,17 @@ class CobeData:
         self.sources: dict[str, tuple[Row, list[int]]] = {}  # by key: the index row, and the things kept
 
     def frames(self, split: str, nouns: Collection[str] | None = None) -> list[Frame]:
-        """With `nouns`, only their things, and only the frames that have one."""
+        """With `nouns`, only the frames that have one, and other nouns' things count as unnamed."""
         frames = []
         for row in self.shards.live(split):
-            frame = frame_of(row["key"], self.shards.header(row))
+            header = self.shards.header(row)
+            frame = frame_of(row["key"], header)
             kept = [n for n, thing in enumerate(frame.things) if nouns is None or thing.noun in nouns]
             self.sources[frame.key] = row, kept
             if kept:
-                frames.append(replace(frame, things=[frame.things[n] for n in kept]))
+                dropped = [thing.box for n, thing in enumerate(frame.things) if n not in kept]
+                unnamed = [*header.get("unnamed", ()), *dropped]
+                frames.append(replace(frame, things=[frame.things[n] for n in kept], unnamed=unnamed))
         return frames
 
     def picture(self, frame: Frame) -> Image.Image:

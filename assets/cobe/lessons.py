@@ -58,6 +58,11 @@ def without_contexts(frames: Sequence[Frame]) -> list[Frame]:
     ]
 
 
+def training_frames(data: CobeData, nouns: Collection[str], settings: Cobe) -> list[Frame]:
+    frames = data.frames("train", nouns)
+    return frames if settings.unnamed == "object" else [replace(frame, unnamed=()) for frame in frames]
+
+
 def narrated_lesson(data: CobeData, settings: Cobe) -> Lesson:
     frames = data.frames("train")
     kept = without_tuples(data, frames, settings.held_out)
@@ -71,7 +76,7 @@ def narrated_lesson(data: CobeData, settings: Cobe) -> Lesson:
             f"{settings.min_class_boxes}, and cobe.min_boxes is {settings.min_boxes}."
         )
     keys = {frame.key for frame in kept}
-    train = [frame for frame in data.frames("train", nouns) if frame.key in keys]
+    train = [frame for frame in training_frames(data, nouns, settings) if frame.key in keys]
     val = without_tuples(data, data.frames("val"), settings.held_out)
     val = val[:: 1 + len(val) // MOST_VAL_FRAMES]
     tuples = sorted(pair for pair, count in count_tuples(train).items() if count >= settings.min_tuple_boxes)
@@ -88,7 +93,7 @@ def shot_lesson(data: CobeData, settings: Cobe) -> Lesson:
     """The shots among seen frames. On the shots alone, a model would give a noun its one context there."""
     seen = narrated_lesson(data, settings)
     nouns = {thing.noun for frame in seen.train for thing in frame.things} | set(nouns_of(settings.held_out))
-    frames, seed = data.frames("train", nouns), settings.training.seed
+    frames, seed = training_frames(data, nouns, settings), settings.training.seed
     shots = pick_shots(data, frames, settings.held_out, settings.shots, seed)
     if lacking := set(settings.held_out) - count_tuples(shots).keys():
         raise ShowtellError(f"cobe.shots: no training frame has the held-out tuple {min(lacking)}.")

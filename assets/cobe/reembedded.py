@@ -10,6 +10,7 @@ from showtell.assets.cobe.dataset import CobeData
 from showtell.assets.groups import in_groups
 from showtell.assets.shards.reader import Shards
 from showtell.assets.step import Step
+from showtell.assets.store.folder import Row
 from showtell.assets.word_embeddings.embed import SENTENCES_AT_ONCE, vectors_of
 from showtell.models.cobe.metrics import Frame
 
@@ -28,7 +29,7 @@ class ReembeddedData(CobeData):
     def embed(self, frames: Collection[Frame], encoder: "WordEncoder") -> None:
         # The shards have the sentences, but not which of their words name the noun.
         matched = self.step.store.ancestry([self.step.inputs["cobe_shards"]])["narration_matches"]
-        wanted, matches = defaultdict[str, set[tuple[str, str]]](set), {}
+        wanted, matches = defaultdict[str, set[tuple[str, str]]](set), dict[tuple[str, str], Row]()
         for frame in frames:
             wanted[self.sources[frame.key][0]["video_id"]].update(self.mentions(frame))
         for video, mentions in wanted.items():

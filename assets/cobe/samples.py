@@ -11,6 +11,7 @@ from showtell.assets.annotations.pictures import picture_file, read_picture
 from showtell.assets.cobe.truth import DERIVED, describe_boxes, picture_header, thing_row
 from showtell.assets.errors import ShowtellError
 from showtell.assets.frames.archive import read_jpegs
+from showtell.assets.pseudo_boxes.persistence import iou
 from showtell.assets.pseudo_boxes.select import boxes_by_second, spoken_by_second
 from showtell.assets.shards.writer import Part, Sample, update_shards
 from showtell.assets.stage import Outcome
@@ -24,7 +25,8 @@ from showtell.assets.videos.probe import VideoInfo
 from showtell.assets.videos.scan import content_id
 
 NARRATION_TRUTH = "narration and pseudo-boxes: frames that have a box, on the nouns that are spoken there"
-NARRATED_INPUTS = ("frames", "narration_matches", "pseudo_boxes", "word_embeddings")
+NARRATED_INPUTS = ("frames", "narration_matches", "detections", "pseudo_boxes", "word_embeddings")
+SAME_OBJECT_IOU = 0.5
 
 
 def header(step: Step, video: str, time_s: float, things: list[Row], spoken: list[str] | None) -> Row:
@@ -33,11 +35,22 @@ def header(step: Step, video: str, time_s: float, things: list[Row], spoken: lis
     return frame | {"things": things, "spoken": spoken}
 
 
+def unnamed_boxes(detections: list[Row], named: list[Row], threshold: float) -> list[list[float]]:
+    """What the detector is as sure of as of a pseudo-box, but for its second opinions on a named object."""
+    return [
+        row["box"]
+        for row in detections
+        if row["score"] >= threshold and all(iou(row["box"], own["box"]) < SAME_OBJECT_IOU for own in named)
+    ]
+
+
 def narrated_samples(step: Step, video: str) -> list[Sample]:
     matches = step.result("narration_matches", video).read_rows()
     vectors = read_vectors(step.result("word_embeddings", video))
     by_second = boxes_by_second(step.result("pseudo_boxes", video).read_rows())
-    spoken = spoken_by_second(matches, step.inputs["pseudo_boxes"].record.settings["pseudo_boxes.window_s"])
+    found = boxes_by_second(step.result("detections", video).read_rows())
+    chosen_with = step.inputs["pseudo_boxes"].record.settings
+    spoken = spoken_by_second(matches, chosen_with["pseudo_boxes.window_s"])
 
     samples = []
     jpegs = read_jpegs(step.result("frames", video), by_second)
@@ -54,6 +67,7 @@ def narrated_samples(step: Step, video: str) -> list[Sample]:
             for match in [matches[box["match"]]]
         ]
         described = header(step, video, second, things, sorted(spoken[second]))
+        described["unnamed"] = unnamed_boxes(found[second], boxes, chosen_with["pseudo_boxes.threshold"])
         samples.append(
             {"jpg": jpeg, "json": described, "words.npy": vectors[[box["match"] for box in boxes]]}
         )
@@ -118,6 +132,7 @@ def picture_parts(step: Step, annotations: BoxAnnotations) -> dict[str, Part]:
 
 def write(step: Step) -> Outcome:
     step.require_agreement("narration_matches")
+    step.require_agreement("detections")
     annotations = box_annotations(step.project, step.usable_ids(), derive_contexts=True)
     annotated = annotations.covers - {"train"}  # training needs sentences, which only narration has
     narrated, parts = step.keys_after(*NARRATED_INPUTS), picture_parts(step, annotations)

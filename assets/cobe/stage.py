@@ -21,8 +21,9 @@ cobe_shards = Stage(
     group="cobe",
     description="WebDataset tars by split. A sample is a frame with its boxes and their words' vectors.",
     work="cobe.samples:write",
-    needs=("videos", "frames", "narration_matches", "pseudo_boxes", "word_embeddings"),
+    needs=("videos", "frames", "narration_matches", "detections", "pseudo_boxes", "word_embeddings"),
     watches=("cobe.annotations", "epic.nouns"),
+    code_version=2,
     cost=(0.01, 70_000),
     finds=files_beside_boxes,
     checks=OF_SHARDS,
@@ -34,6 +35,7 @@ cobe_promotion = Stage(
     description="The checkpoint's scores on val, and which checkpoint is the best so far.",
     work="cobe.report:review",
     needs=("cobe_checkpoint",),
+    code_version=2,
     per_video=False,
 )
 
@@ -44,11 +46,12 @@ cobe_checkpoint = Stage(
     work="cobe.fit:fit",
     needs=("cobe_shards",),
     settings=tuple(
-        f"cobe.{key}" for key in (*THRESHOLDS, "model", "held_out", "network", "head", "training")
+        f"cobe.{key}" for key in (*THRESHOLDS, "unnamed", "model", "held_out", "network", "head", "training")
     ),
     # Not in every key, so that experiments which go on from the same training share it.
     watches=tuple(f"cobe.{key}" for key in ("embed_with", "classifier", "labelled", *SHOTS)),
     finds=labelled_files,
+    code_version=2,
     per_video=False,
     checks=OF_CHECKPOINTS,
     review=cobe_promotion,

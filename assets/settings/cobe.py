@@ -12,6 +12,8 @@ class Cobe(Options):
     min_boxes: PositiveInt = 200
     min_class_boxes: PositiveInt = 20
     min_tuple_boxes: PositiveInt = 10
+    # What an object that the detector saw and nobody named is taught as. The paper has it as background.
+    unnamed: Literal["object", "background"] = "object"
     network: RcnnShape = RcnnShape()
     head: CobeHead = CobeHead()
     training: Schedule = Schedule(max_steps=20_000, batch_size=4, learning_rate=5e-4)

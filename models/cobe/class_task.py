@@ -9,8 +9,7 @@ from torch import Tensor
 
 from showtell.models.cobe.class_detector import ClassDetector
 from showtell.models.cobe.metrics import Frame, Thing, Tuples, score_tuples, tuples_to_score
-from showtell.models.cobe.task import CobeTask, Reader
-from showtell.models.detectors.boxes import Boxes
+from showtell.models.cobe.task import CobeTask, Reader, training_boxes
 from showtell.models.detectors.fast_sampling import FastSampler
 from showtell.models.detectors.metrics import mean_of
 from showtell.models.detectors.pictures import Example, augment, on_device
@@ -51,8 +50,7 @@ class ClassTask:
     def batch(self, indexes: list[int], rng: np.random.Generator) -> Batch:
         samples, shares = [], list[Tensor]()
         for frame in (self.train[index] for index in indexes):
-            rows = range(len(shares), len(shares) + len(frame.things))
-            samples.append((self.read.picture(frame), Boxes.certain([t.box for t in frame.things], rows)))
+            samples.append((self.read.picture(frame), training_boxes(frame, len(shares))))
             shares += map(self.shares_of, frame.things)
         return augment(samples, self.detector.shape.short_sides, rng), torch.stack(shares)
 

@@ -22,6 +22,9 @@ Batch = tuple[
 ]  # and the words, negatives and mask of CobeNetwork.losses
 
 FRAMES_FOR_NEGATIVES = 20_000
+# The label of a box that the proposals learn as an object, and the head not at all. torchvision's labels
+# are these plus one, and it draws no region that has -1.
+UNNAMED = -2
 
 
 class Reader(Protocol):
@@ -29,6 +32,13 @@ class Reader(Protocol):
 
     def words(self, frame: Frame) -> np.ndarray:
         """[things, width]: the language model's vector of the word that named each thing."""
+
+
+def training_boxes(frame: Frame, first_row: int) -> Boxes:
+    """The things are labelled with their rows in the batch."""
+    rows = range(first_row, first_row + len(frame.things))
+    corners = [*(thing.box for thing in frame.things), *frame.unnamed]
+    return Boxes.certain(corners, [*rows, *[UNNAMED] * len(frame.unnamed)])
 
 
 def detect_all(detector: CobeDetector, frames: Iterable[Frame], read: Reader, tuples: Tuples) -> list[Boxes]:
@@ -77,10 +87,8 @@ class CobeTask:
         frames = [self.train[index] for index in indexes]
         samples, words = [], list[np.ndarray]()
         for frame in frames:
-            picture, vectors = self.read.picture(frame), self.read.words(frame)
-            rows = range(len(words), len(words) + len(vectors))
-            samples.append((picture, Boxes.certain([thing.box for thing in frame.things], rows)))
-            words += list(vectors)
+            samples.append((self.read.picture(frame), training_boxes(frame, len(words))))
+            words += list(self.read.words(frame))
         drawn, allowed = self.draw_negatives(self.kinds_in(frames), rng)
         examples = augment(samples, self.detector.shape.short_sides, rng)
         return examples, torch.from_numpy(np.stack(words)).float(), self.bank[drawn], allowed

@@ -1,12 +1,14 @@
 """The model against the paper's text. Words come from a tiny file, so that nothing is downloaded."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 from torch import nn
+from torchvision.ops import box_iou
 
 from showtell.assets.settings.file import validate
 from showtell.models.cobe.metrics import Frame, Thing
@@ -65,6 +67,21 @@ def test_each_box_meets_2048_negatives_of_other_classes_however_common_its_own(t
     assert allowed.sum(1).tolist() == [expected] * 4 and len(negatives) <= 2 * 2048
     for index, own in zip(indexes, allowed, strict=True):
         assert nouns[index] not in {nouns[int(number)] for number in negatives[own, 0]}
+
+
+def test_no_region_on_an_unnamed_object_is_taught_as_background(tiny_cobe):
+    # Both lie in the middle, so mirroring moves neither.
+    frame = Frame("0", 32, 32, [Thing("egg", [12, 0, 20, 8], [])], None, unnamed=[[4, 8, 28, 32]])
+    detector = tiny_cobe()
+    detector.network.train().rcnn.roi_heads.fg_bg_sampler.batch_size_per_image = 10**6
+
+    def overlaps(frame):
+        task = CobeTask(detector, [frame], [], Numbered(), [])
+        sampled = task.sample(task.batch([0], np.random.default_rng(0))[0])
+        assert set(sampled.labels.tolist()) == {-1, 0}
+        return box_iou(sampled.regions[0], torch.tensor([[4.0, 8, 28, 32]]))
+
+    assert overlaps(frame).max() < 0.5 <= overlaps(replace(frame, unnamed=())).max()
 
 
 def test_five_layers_are_trained_over_a_frozen_language_model(tiny_cobe):
