@@ -23,6 +23,7 @@ PATHS |= {"epic.nouns", "grounding.annotations", "grounding.feature_files", "cob
 MODELS = {"narration.asr", "frame_features.model", "c3d.weights", "detector.model", "grounding.text_model"}
 MODELS |= {"cobe.language_model", "cobe.network.backbone", "epic.network.backbone"}
 MODELS |= {"detector.config", "detector.classes_from", "search.sentence_model"}
+MODELS |= {"cobe.classifier", "cobe.embed_with"}
 KEYWORDS = {OFF, NARRATION, "train", "sports1m", "epic"}
 PAPER_ONLY = ("grounding.network.", "grounding.min_crop")
 

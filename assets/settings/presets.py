@@ -40,6 +40,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "epic.network": PAPER_RCNN,
         "epic.training": PAPER_RCNN_TRAINING,
         "cobe.language_model": "Salesforce/ctrl",
+        "cobe.unnamed": "background",
         # detectron2's COCO-Detection/faster_rcnn_X_101_32x8d_FPN_3x
         "cobe.network": PAPER_RCNN | {"backbone": "./model_final_68b088.pkl"},
         # The paper names no decay of the rate or the weights, so these are Detectron's.

@@ -104,7 +104,11 @@ def test_the_preset_has_the_numbers_of_section_4():
     cobe = validate({"preset": "paper"} | files).cobe
     head, network, training = cobe.head, cobe.network, cobe.training
     assert (head.width, head.negatives, head.score_floor) == (1280, 2048, 0.001)
-    assert (head.negatives_from, head.background_logit) == ("other_classes", False)
+    assert (head.negatives_from, head.background_logit, cobe.unnamed) == (
+        "other_classes",
+        False,
+        "background",
+    )
     assert (network.short_sides[0], network.short_sides[-1], network.test_proposals) == (400, 800, 1000)
     assert (training.epochs, training.max_steps, training.batch_size, training.optimizer) == (
         10,
