@@ -23,10 +23,10 @@ from showtell.assets.store.store import Store
 
 # What is kept or freed as one. Any other file, such as the ledger or a user's own, is never touched.
 UNIT = re.compile(
-    r"(?P<unit>(?:states|experiments/x\w+)/(?P<state>\w+)/\d{6,}"
+    r"(?P<unit>(?:states|experiments/x\w+)/(?P<state>\w+)/(?:\d+xxx/)?\d{6,}"
     r"|results/(?!model_commit)(?P<result>\w+)/\w\w/\w\w/[0-9a-f]{32}(?:/[0-9a-f]{32})?"
     r"|saves/(?P<save>\w+)/[0-9a-f]{32})/.+"
-    r"|(?P<file>shards/(?P<shard>\w+)/\d{6,}/(?:index-\d+\.parquet|\w+/\d+\.tar))"
+    r"|(?P<file>shards/(?P<shard>\w+)/(?:\d+xxx/)?\d{6,}/(?:index-\d+\.parquet|\w+/\d+\.tar))"
 )
 
 
@@ -127,9 +127,8 @@ def collect(project: Project, keep: int | None, keep_experiments: bool) -> Garba
             paths, key=lambda p: (not p.endswith(MARKER), "_report/" not in p, p.startswith("results/"))
         ):
             root.fs.rm_file(f"{root.path}/{path}")
-        for folder in sorted(
-            {parent for path in paths for parent in PurePosixPath(path).parents[:-1]}, reverse=True
-        ):
+        folders = {parent for path in paths for parent in PurePosixPath(path).parents[:-1]}
+        for folder in [] if root.has_no_folders else sorted(folders, reverse=True):
             with suppress(OSError):  # it is not empty
                 root.fs.rmdir(f"{root.path}/{folder}")
     return garbage

@@ -8,8 +8,11 @@ from showtell.assets.errors import ShowtellError
 from showtell.assets.experiment import Experiment
 from showtell.assets.settings.file import FILE_NAME, KEYWORDS, MODELS, PATHS, dotted, read_settings
 from showtell.assets.settings.schema import Settings
+from showtell.assets.store.addresses import is_address, open_address
+from showtell.assets.store.folder import Folder
 from showtell.assets.store.state import State
 from showtell.assets.store.store import Store
+from showtell.assets.videos.sources import LocalSource, RemoteSource, Source
 
 FILE_OR_KEYWORD = ("c3d.weights", "detector.classes_from")
 
@@ -42,15 +45,32 @@ class Project:
         for key, value in dotted(self.settings).items():
             is_path = (key in PATHS and value) or (key in MODELS and value.startswith(("/", ".", "~")))
             is_path = is_path or (key in FILE_OR_KEYWORD and value not in {"", *KEYWORDS})
-            if is_path and not self.path(value).exists():
+            if is_path and is_address(value):
+                if key != "videos.folder":
+                    raise ShowtellError(f"{key} must be a path. Only the videos and the store can be remote.")
+            elif is_path and not self.path(value).exists():
                 raise ShowtellError(f"{self.path(value)} does not exist ({key}).")
-        if self.settings.videos.folder and not (videos := self.path(self.settings.videos.folder)).is_dir():
-            raise ShowtellError(f"{videos} is a file. Name the folder that holds the videos.")
+        folder, c3d = self.settings.videos.folder, self.settings.c3d
+        if is_address(folder):
+            if c3d.weights == "train" and not c3d.videos:
+                raise ShowtellError("C3D is trained on local files. Set c3d.videos to a folder of them.")
+        elif folder and not self.path(folder).is_dir():
+            raise ShowtellError(f"{self.path(folder)} is a file. Name the folder that holds the videos.")
+
+    @cached_property
+    def videos(self) -> Source:
+        folder = self.settings.videos.folder
+        if not is_address(folder):
+            return LocalSource(self.path(folder))
+        fs, path = open_address(folder, "videos.folder")
+        if Folder(fs, path).is_local:
+            return LocalSource(Path(path))
+        return RemoteSource(folder, fs, path, self.folder / ".downloads")
 
     @cached_property
     def store(self) -> Store:
         url = self.settings.store.url
-        return Store(url if "://" in url else str(self.path(url)))
+        return Store(url if is_address(url) else str(self.path(url)))
 
     def current(self, asset: str) -> State | None:
         """The experiment's, if one is under way and reaches this asset."""

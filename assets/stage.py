@@ -10,6 +10,7 @@ from showtell.assets.fingerprints import stamp
 from showtell.assets.project import Project
 from showtell.assets.settings.file import DEFAULTS, KEYWORDS, MODELS, PATHS, dotted
 from showtell.assets.settings.schema import Settings
+from showtell.assets.store.addresses import without_secrets
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.promoted import promoted
 from showtell.assets.store.state import Manifest, State
@@ -117,4 +118,9 @@ class Stage:
 
 def values_of(settings: Settings, names: tuple[str, ...]) -> dict[str, Any]:
     values = dotted(settings)
-    return {key: values[key] for name in names for key in DEFAULTS if f"{key}.".startswith(f"{name}.")}
+    return {
+        key: without_secrets(values[key])
+        for name in names
+        for key in DEFAULTS
+        if f"{key}.".startswith(f"{name}.")
+    }

@@ -66,7 +66,8 @@ class Step:
             raise ShowtellError(f"Bad setting: {error}.") from error
 
     def source(self, video: str) -> Path:
-        return self.videos[video].file.file_in(self.project.path(self.settings.videos.folder))
+        """Keep this object while you read: a remote video's copy is deleted with it."""
+        return self.project.videos.fetch(self.videos[video].file)
 
     def usable_ids(self) -> dict[str, str]:
         """By path, copies included, the id of each video that was not set aside."""

@@ -1,8 +1,10 @@
+import copy
 import hashlib
 import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import IO, Any
 
 import pyarrow as pa
@@ -18,6 +20,14 @@ Row = dict[str, Any]
 MARKER = "done.json"
 ROWS = "rows.parquet"
 ROWS_AT_ONCE = 10_000
+AHEAD_BYTES = 2**20
+OBJECT_STORES = {"s3", "gs", "gcs", "abfs"}
+
+
+@cache
+def connected(fs: AbstractFileSystem, process: int) -> AbstractFileSystem:
+    """A connection does not survive a fork, such as a data loader's. A copy made there opens its own."""
+    return copy.copy(fs) if fs.async_impl else fs
 
 
 @dataclass(frozen=True)
@@ -30,21 +40,46 @@ class Folder:
     def __truediv__(self, name: str) -> "Folder":
         return Folder(self.fs, f"{self.path}/{name}")
 
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.fs, LocalFileSystem)
+
+    @property
+    def has_no_folders(self) -> bool:
+        protocols = [self.fs.protocol] if isinstance(self.fs.protocol, str) else self.fs.protocol
+        return not OBJECT_STORES.isdisjoint(protocols)
+
+    @property
+    def address(self) -> str:
+        """What a user or another program opens."""
+        return self.path if self.is_local else self.fs.unstrip_protocol(self.path)
+
     def names(self) -> list[str]:
-        found = self.fs.ls(self.path, detail=False, refresh=True) if self.fs.exists(self.path) else []
-        return sorted(path.rstrip("/").rpartition("/")[2] for path in found)
+        found = self.fs.ls(self.path, detail=False) if self.fs.exists(self.path) else []
+        return sorted(path.rstrip("/").rpartition("/")[2] for path in found if path != f"{self.path}/")
+
+    def numbered(self, number: int) -> "Folder":
+        """One of a series without end, which goes into a subfolder for each thousand after the first."""
+        name = f"{number:06d}"
+        if number < 1000 or self.has(name):  # 0.1.0 kept them all side by side
+            return self / name
+        return self / f"{number // 1000:03d}xxx/{name}"
 
     def numbers(self) -> list[int]:
-        return sorted(int(name) for name in self.names() if name.isdigit())
+        names = self.names()
+        names += [name for group in names if group.endswith("xxx") for name in (self / group).names()]
+        return sorted(int(name) for name in names if name.isdigit())
 
     def has(self, name: str) -> bool:
         return self.fs.exists(f"{self.path}/{name}")
 
-    def open(self, name: str) -> IO[bytes]:
-        return self.fs.open(f"{self.path}/{name}", "rb")
+    def open(self, name: str, ahead_bytes: int = AHEAD_BYTES) -> IO[bytes]:
+        """`ahead_bytes` is how much more than was asked for each request to a server brings."""
+        return connected(self.fs, os.getpid()).open(f"{self.path}/{name}", "rb", block_size=ahead_bytes)
 
     def create(self, name: str) -> IO[bytes]:
-        self.fs.makedirs(f"{self.path}/{name}".rpartition("/")[0], exist_ok=True)
+        if not self.has_no_folders:  # there it would create a mistyped bucket
+            self.fs.makedirs(f"{self.path}/{name}".rpartition("/")[0], exist_ok=True)
         return self.fs.open(f"{self.path}/{name}", "wb")
 
     def clear(self) -> None:
@@ -52,8 +87,8 @@ class Folder:
         for path in self.fs.find(self.path):
             self.fs.rm_file(path)
 
-    def read(self, name: str) -> bytes:
-        return self.fs.cat_file(f"{self.path}/{name}")
+    def read(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
+        return connected(self.fs, os.getpid()).cat_file(f"{self.path}/{name}", start=start, end=end)
 
     def write(self, name: str, data: bytes) -> None:
         with self.create(name) as file:
@@ -94,7 +129,7 @@ class Folder:
         return marker if whole else None
 
     def checksum(self, name: str) -> str:
-        with self.open(name) as file:
+        with self.open(name, 16 * AHEAD_BYTES) as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]  # type: ignore[call-overload]
 
     def stamp(self, names: Iterable[str]) -> int:

@@ -47,7 +47,7 @@ class Ledger:
                 raise ShowtellError(f"{page.path}, a page of the ledger of splits, is damaged. {REMEDY}")
 
     def page(self, number: int) -> list[Folder]:
-        return [place / f"{number:06d}" for place in self.places]
+        return [place.numbered(number) for place in self.places]
 
     def require(self, videos: Iterable[str]) -> Self:
         """For the ids that an earlier run gave a split."""

@@ -1,11 +1,11 @@
+import json
 from collections.abc import Iterator
-from contextlib import suppress
 
-import fsspec
 import pyarrow as pa
 import pydantic
 
 from showtell.assets.errors import Damaged, ShowtellError
+from showtell.assets.store.addresses import open_address, without_secrets
 from showtell.assets.store.checked import Checked
 from showtell.assets.store.folder import MARKER, Folder
 from showtell.assets.store.state import MANIFEST, WHOLE, Input, Record, State
@@ -24,21 +24,25 @@ class Store:
     """docs/store.md shows the layout."""
 
     def __init__(self, url: str) -> None:
+        self.root, self.name = Folder(*open_address(url, "store.url")), without_secrets(url)
         try:
-            fs, path = fsspec.url_to_fs(url)
-        except (ValueError, ImportError) as error:
-            raise ShowtellError(f"Cannot open the store at {url}: {error}") from error
-        self.root = Folder(fs, path.rstrip("/"))
-        with suppress(FileNotFoundError, ValueError, KeyError):
             # Not by its seal, which a newer format may make in another way.
-            if (version := self.root.read_json(f"format/{MARKER}")["version"]) > FORMAT_VERSION:
-                raise ShowtellError(f"The store at {url} has format {version}. Upgrade showtell.")
+            version = self.root.read_json(f"format/{MARKER}")["version"]
+        except (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError, KeyError):
+            version = FORMAT_VERSION
+        except Exception as error:  # the first request to a server, whose client has errors of its own
+            raise ShowtellError(f"Cannot open the store at {self.name}: {error}") from error
+        if version > FORMAT_VERSION:
+            raise ShowtellError(f"The store at {self.name} has format {version}. Upgrade showtell.")
         self.opened: dict[str, State] = {}  # by path: a finished state never changes
         self.verified: set[str] = set()
 
     def prepare(self) -> None:
         if not (self.root / "format").marker():
-            (self.root / "format").finish({"version": FORMAT_VERSION})
+            try:
+                (self.root / "format").finish({"version": FORMAT_VERSION})
+            except (FileNotFoundError, PermissionError) as error:  # such as a bucket that is not there
+                raise ShowtellError(f"Cannot write to the store at {self.name}: {error}") from error
 
     def result_path(self, stage: str, key: str) -> str:
         # Two levels of fan-out keep each folder small at millions of videos.
@@ -74,7 +78,7 @@ class Store:
 
     def state(self, asset: str, number: int, experiment: str = "") -> State | None:
         """None if it is unfinished, damaged or collected."""
-        folder = self.line(asset, experiment) / f"{number:06d}"
+        folder = self.line(asset, experiment).numbered(number)
         if folder.path not in self.opened and (marker := folder.intact()):
             try:
                 state = State(folder, Record(**marker))

@@ -1,4 +1,3 @@
-import dataclasses
 import os
 from collections import Counter, defaultdict
 
@@ -12,9 +11,9 @@ from showtell.assets.store.ledger import SPLITS, Ledger
 from showtell.assets.store.state import without_failures
 from showtell.assets.supervision import claimed_splits
 from showtell.assets.videos.files import files_to_ingest, list_folder, within_limit
-from showtell.assets.videos.library import BEYOND_LIMIT, FILES, FILES_SCHEMA, SCHEMA, Stored, read_files
+from showtell.assets.videos.library import BEYOND_LIMIT, FILES, FILES_SCHEMA, SCHEMA, read_files
 from showtell.assets.videos.probe import probe
-from showtell.assets.videos.scan import FoundFile, content_id, on_disk
+from showtell.assets.videos.scan import FoundFile, Stored
 from showtell.assets.videos.splits import assign_splits
 
 THREADS = os.cpu_count() or 1
@@ -22,19 +21,17 @@ SKIPPED_NAMED = 5
 
 
 def catalogue(step: Step) -> Outcome:
-    folder = step.project.path(step.settings.videos.folder)
+    source = step.project.videos
     known = read_files(step.previous)
     listing = list_folder(step.project)
     seen = {path: file.found for path, file in known.items()}
     ready = files_to_ingest(step.project, listing, seen, step.options.settled_only)
     if not ready:
-        raise ShowtellError(f"No video in {folder} has finished arriving yet.")
+        raise ShowtellError(f"No video in {source} has finished arriving yet.")
     found = within_limit(ready, seen, step.options.limit)
 
     def identify(file: FoundFile) -> Stored:
-        return Stored(
-            file.path, file.size, file.mtime_ns, content_id(on_disk(folder, file.path)), file in found
-        )
+        return Stored(*file, source.content_id(file.path), file in found)
 
     listed = {file.path: file for pair in found.items() for file in pair if file}
     unread = [file for path, file in listed.items() if step.options.verify or seen.get(path) != file]
@@ -47,7 +44,7 @@ def catalogue(step: Step) -> Outcome:
         copies[files[video.path].id].append(video.path)
 
     def inspect(video: str, _: Folder) -> Facts:
-        return {"info": probe(files[copies[video][0]].file_in(folder)).model_dump(mode="json")}
+        return {"info": probe(source.fetch(files[copies[video][0]])).model_dump(mode="json")}
 
     manifest = step.refresh({video: step.key(video) for video in copies}, inspect, THREADS)
     usable = {video: copies[video] for video in without_failures(manifest)}
@@ -70,7 +67,7 @@ def catalogue(step: Step) -> Outcome:
 
     def summarize(state: Folder) -> Summary:
         state.write_rows(rows, SCHEMA)
-        state.write_rows(map(dataclasses.asdict, files.values()), FILES_SCHEMA, FILES)
+        state.write_rows(map(Stored._asdict, files.values()), FILES_SCHEMA, FILES)
         counts = Counter(splits.values())
         return Summary(
             {"videos": len(rows), "minutes": round(sum(row["duration_s"] for row in rows) / 60, 1)}

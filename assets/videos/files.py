@@ -6,17 +6,17 @@ from pathlib import Path, PurePosixPath
 from showtell.assets.errors import ShowtellError
 from showtell.assets.narration.sidecars import SidecarIndex
 from showtell.assets.project import Project
-from showtell.assets.videos.scan import FoundFile, Listing, is_video, on_disk, scan_folder
+from showtell.assets.videos.scan import FoundFile, Listing, is_video, on_disk
 from showtell.assets.videos.settling import settled
+from showtell.assets.videos.sources import LocalSource
 
 Pairs = dict[FoundFile, FoundFile | None]  # each video in order of path, with its subtitle file
 
 
 def list_folder(project: Project) -> Listing:
-    folder = project.path(project.settings.videos.folder)
-    listing = scan_folder(folder, skip=[Path(project.store.root.path)])
+    listing = project.videos.scan(project.store.root)
     if not listing.videos:  # an unmounted drive must not pass for a library whose videos were all removed
-        raise ShowtellError(f"There are no videos in {folder}.")
+        raise ShowtellError(f"There are no videos in {project.videos}.")
     return listing
 
 
@@ -49,11 +49,13 @@ def files_to_ingest(
     project: Project, listing: Listing, known: Mapping[str, FoundFile], settled_only: bool
 ) -> Pairs:
     """`known` is what the project holds, by path."""
-    folder, found = project.path(project.settings.videos.folder), with_subtitles(project, listing)
-    refuse_broken_links(folder, known.keys() - {video.path for video in found})
+    source, found = project.videos, with_subtitles(project, listing)
+    if isinstance(source, LocalSource):
+        refuse_broken_links(source.folder, known.keys() - {video.path for video in found})
     if not settled_only:
         return found
-    arrived = settled(listing, folder, known.values(), project.settings.automation.settle_s)
+    settle_s = project.settings.automation.settle_s
+    arrived = settled(listing, known.values(), lambda file: source.is_arriving(file, settle_s))
     # A new video waits for its subtitles, or Whisper would transcribe it for nothing.
     pairs = with_subtitles(project, arrived).items()
     return {video: sidecar for video, sidecar in pairs if video.path in known or sidecar == found[video]}

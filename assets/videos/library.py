@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import pyarrow as pa
 
-from showtell.assets.errors import ShowtellError
 from showtell.assets.store.state import State
 from showtell.assets.videos.probe import VideoInfo
-from showtell.assets.videos.scan import FoundFile, on_disk
+from showtell.assets.videos.scan import Stored
 
 BEYOND_LIMIT = "beyond the limit"
 FILES = "files.parquet"  # every video and subtitle file, copies and bad ones included
@@ -34,29 +32,6 @@ SCHEMA = pa.schema(
         "subtitles": pa.string(),
     }
 )
-
-
-@dataclass(frozen=True)
-class Stored:
-    """A file as it was when its content was hashed."""
-
-    path: str  # within the videos folder
-    size: int
-    mtime_ns: int
-    id: str
-    is_video: bool
-
-    @property
-    def found(self) -> FoundFile:
-        return FoundFile(self.path, self.size, self.mtime_ns)
-
-    def file_in(self, folder: Path) -> Path:
-        """Refuses a file that changed since, whose results would be stored under another content's key."""
-        path = on_disk(folder, self.path)
-        now = path.stat() if path.exists() else None
-        if not now or (now.st_size, now.st_mtime_ns) != (self.size, self.mtime_ns):
-            raise ShowtellError(f"{path} has changed or gone since the folder was read. Run `videos` again.")
-        return path
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from showtell.assets.store.ledger import Ledger
 from showtell.assets.videos.files import list_folder
 from showtell.assets.videos.library import ids_by_path
 from showtell.assets.videos.scan import content_id, on_disk
+from showtell.assets.videos.sources import LocalSource
 
 
 def undecided(step: Step) -> set[str]:
@@ -28,8 +29,9 @@ def reserve(step: Step, subjects: Mapping[str, str]) -> set[str]:
 
 def reserve_files(step: Step, files: Mapping[str, Path]) -> dict[str, str]:
     """The content id of each of these videos that may be fitted on."""
-    folder = step.project.path(step.settings.videos.folder)
-    waiting = {on_disk(folder, path).resolve() for path in undecided(step)}
+    source, waiting = step.project.videos, set()
+    if isinstance(source, LocalSource):
+        waiting = {on_disk(source.folder, path).resolve() for path in undecided(step)}
     ids = {name: content_id(file) for name, file in files.items() if file.resolve() not in waiting}
     return {name: ids[name] for name in sorted(reserve(step, {n: f"id:{i}" for n, i in ids.items()}))}
 

@@ -3,10 +3,12 @@
 import hashlib
 import os
 import re
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
+from typing import IO, NamedTuple
 
 from showtell.assets.errors import ShowtellError
 
@@ -28,11 +30,32 @@ UNFINISHED = re.compile(r"(.+)\.(aria2|crdownload|download|part|partial|part-fra
 UNMERGED = re.compile(r"(.+)\.(f\d{2,3}(-\w+)?|f(hls|dash)-[\w-]+|temp)\.\w+")
 
 
-@dataclass(frozen=True, order=True)
-class FoundFile:
+class FoundFile(NamedTuple):
     path: str  # posix, relative to the scanned folder
     size: int
     mtime_ns: int
+
+
+class Stored(NamedTuple):
+    """A file as it was when its content was hashed."""
+
+    path: str  # within the videos folder
+    size: int
+    mtime_ns: int
+    id: str
+    is_video: bool
+
+    @property
+    def found(self) -> FoundFile:
+        return FoundFile(self.path, self.size, self.mtime_ns)
+
+    def file_in(self, folder: Path) -> Path:
+        """Refuses a file that changed since, whose results would be stored under another content's key."""
+        path = on_disk(folder, self.path)
+        now = path.stat() if path.exists() else None
+        if not now or (now.st_size, now.st_mtime_ns) != (self.size, self.mtime_ns):
+            raise ShowtellError(f"{path} has changed or gone since the folder was read. Run `videos` again.")
+        return path
 
 
 @dataclass(frozen=True)
@@ -42,11 +65,14 @@ class Listing:
     skipped: list[str] = field(default_factory=list)  # videos and folders that look unfinished or unmerged
 
 
+Entries = dict[str, FoundFile | None]  # of one folder, by name; None for a subfolder
+
+
 def scan_folder(folder: Path, skip: Collection[Path] = ()) -> Listing:
     """List `folder` and all below it but the folders in `skip`. Links are followed, each folder once."""
     listing = Listing()
     seen = {path.resolve() for path in skip}
-    pending = [(folder, "")]
+    pending = deque([(folder, "")])
     while pending:
         # Links come last, so that a new link to a folder does not rename the videos in it.
         current, prefix = pending.pop()
@@ -54,23 +80,30 @@ def scan_folder(folder: Path, skip: Collection[Path] = ()) -> Listing:
             continue
         seen.add(current.resolve())
         try:
-            entries = _visible_entries(current)
-            unfinished = _unfinished(entries) | _unmerged(entries)
-            for entry in entries:
-                if entry.name in unfinished:
-                    if entry.is_dir() or is_video(_final_name(entry.name)):
-                        listing.skipped.append(_as_text(prefix + entry.name))
-                elif entry.is_dir():
-                    place = 0 if entry.is_symlink() else len(pending)
-                    pending.insert(place, (Path(entry.path), f"{prefix}{entry.name}/"))
-                elif entry.is_file():
-                    _add(listing, entry, prefix)
+            for name in _add(listing, _entries_on_disk(current, prefix), prefix):
+                put = pending.appendleft if (current / name).is_symlink() else pending.append
+                put((current / name, f"{prefix}{_as_text(name)}/"))
         except OSError as error:
             # Passing over it would look as if its videos had been deleted.
             raise ShowtellError(f"Cannot read the videos folder {current}: {error.strerror}.") from error
-    listing.videos.sort()
-    listing.skipped.sort()
-    return listing
+    return _in_order(listing)
+
+
+def scan_files(files: Iterable[FoundFile]) -> Listing:
+    """The same for a server's list of every file."""
+    folders: dict[str, Entries] = defaultdict(dict)  # by prefix
+    for file in files:
+        *parents, name = file.path.split("/")
+        prefix = ""
+        for parent in parents:
+            folders[prefix][parent] = None
+            prefix += f"{parent}/"
+        folders[prefix][name] = file
+    listing, pending = Listing(), [""]
+    for prefix in pending:
+        visible = {name: file for name, file in folders[prefix].items() if not HIDDEN.fullmatch(name)}
+        pending += [f"{prefix}{name}/" for name in _add(listing, visible, prefix)]
+    return _in_order(listing)
 
 
 def on_disk(folder: Path, path: str) -> Path:
@@ -84,64 +117,90 @@ def content_id(path: Path) -> str:
     """32 hex characters that are the same for every copy of a file."""
     try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+            return id_of_bytes(file)
     except OSError as error:
         raise ShowtellError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def _visible_entries(folder: Path) -> list[os.DirEntry[str]]:
-    with os.scandir(folder) as found:
-        return sorted((entry for entry in found if not HIDDEN.fullmatch(entry.name)), key=lambda e: e.name)
-
-
-def _unfinished(entries: list[os.DirEntry[str]]) -> set[str]:
-    names = set()
-    for entry in entries:
-        match = UNFINISHED.fullmatch(entry.name)
-        # Safari downloads into the folder talk.mp4.download. Season.1.part is an ordinary folder.
-        if match and (not entry.is_dir() or is_video(match[1])):
-            names.add(entry.name)
-            # aria2 fills the file under its final name, and Firefox reserves that name with an empty file.
-            if match[2] == "aria2" or _is_empty(Path(entry.path).parent / match[1]):
-                names.add(match[1])
-    return names
-
-
-def _unmerged(entries: list[os.DirEntry[str]]) -> set[str]:
-    """A part is told by another part or the merged video beside it. Alone, race.f50.mp4 is just a name."""
-    titles = {}
-    for entry in entries:
-        name = _final_name(entry.name)
-        if is_video(name) or name.endswith(".m4a"):
-            titles[entry.name] = part[1] if (part := UNMERGED.fullmatch(name)) else name.rpartition(".")[0]
-    counts = Counter(titles.values())
-    return {name for name, title in titles.items() if counts[title] > 1 and UNMERGED.fullmatch(name)}
-
-
-def _final_name(name: str) -> str:
-    return match[1] if (match := UNFINISHED.fullmatch(name)) else name
+def id_of_bytes(file: IO[bytes]) -> str:
+    return hashlib.file_digest(file, "sha256").hexdigest()[:32]  # type: ignore[call-overload, arg-type]
 
 
 def is_video(name: str) -> bool:
     return name[name.rfind(".") :].lower() in VIDEO_SUFFIXES
 
 
-def _as_text(path: str) -> str:
-    return os.fsencode(path).decode(errors="backslashreplace")  # tables hold only Unicode
+def _entries_on_disk(folder: Path, prefix: str) -> Entries:
+    entries = Entries()
+    with os.scandir(folder) as found:
+        for entry in found:
+            name = entry.name
+            if HIDDEN.fullmatch(name):
+                continue
+            if entry.is_file():
+                try:
+                    stat = entry.stat()
+                except FileNotFoundError:  # renamed by a downloader since the folder was listed
+                    continue
+                entries[name] = FoundFile(prefix + _as_text(name), stat.st_size, stat.st_mtime_ns)
+            elif entry.is_dir():
+                entries[name] = None
+    return entries
 
 
-def _is_empty(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size == 0
+def _add(listing: Listing, entries: Entries, prefix: str) -> list[str]:
+    """Adds one folder's files, and gives the subfolders to look in."""
+    unfinished, subfolders, others = _unfinished(entries) | _unmerged(entries), [], []
+    for name, file in entries.items():
+        if name in unfinished:
+            if not file or is_video(_final_name(name)):
+                listing.skipped.append(prefix + _as_text(name))
+        elif not file:
+            subfolders.append(name)
+        elif is_video(name):
+            listing.videos.append(file)
+        else:
+            others.append(file)
+    if others:
+        listing.others[prefix[:-1] or "."] = others
+    return sorted(subfolders)
 
 
-def _add(listing: Listing, entry: os.DirEntry[str], prefix: str) -> None:
-    try:
-        stat = entry.stat()
-    except FileNotFoundError:  # renamed by a downloader since the folder was listed
-        return
-    path = _as_text(prefix + entry.name)
-    found = FoundFile(path, stat.st_size, stat.st_mtime_ns)
-    if is_video(entry.name):
-        listing.videos.append(found)
-    else:
-        listing.others.setdefault(path.rpartition("/")[0] or ".", []).append(found)
+def _in_order(listing: Listing) -> Listing:
+    for files in (listing.videos, *listing.others.values()):
+        files.sort(key=attrgetter("path"))
+    listing.skipped.sort()
+    return listing
+
+
+def _unfinished(entries: Entries) -> set[str]:
+    names = set()
+    for match in filter(None, map(UNFINISHED.fullmatch, entries)):
+        # Safari downloads into the folder talk.mp4.download. Season.1.part is an ordinary folder.
+        if entries[match[0]] or is_video(match[1]):
+            names.add(match[0])
+            # aria2 fills the file under its final name, and Firefox reserves that name with an empty file.
+            if match[2] == "aria2" or ((final := entries.get(match[1])) and final.size == 0):
+                names.add(match[1])
+    return names
+
+
+def _unmerged(entries: Entries) -> set[str]:
+    """A part is told by another part or the merged video beside it. Alone, race.f50.mp4 is just a name."""
+    parts = [name for name in entries if (".f" in name or ".temp." in name) and UNMERGED.fullmatch(name)]
+    titles = {}
+    for entry in entries if parts else ():
+        name = _final_name(entry)
+        if is_video(name) or name.endswith(".m4a"):
+            titles[entry] = part[1] if (part := UNMERGED.fullmatch(name)) else name.rpartition(".")[0]
+    counts = Counter(titles.values())
+    return {name for name in parts if name in titles and counts[titles[name]] > 1}
+
+
+def _final_name(name: str) -> str:
+    return match[1] if (match := UNFINISHED.fullmatch(name)) else name
+
+
+def _as_text(name: str) -> str:
+    """Tables hold only Unicode."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")

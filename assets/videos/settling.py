@@ -3,10 +3,10 @@
 import fcntl
 import signal
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
-from showtell.assets.videos.scan import FoundFile, Listing, on_disk
+from showtell.assets.videos.scan import FoundFile, Listing
 
 
 def open_for_writing(path: Path) -> bool:
@@ -30,16 +30,13 @@ def is_arriving(path: Path, settle_s: float) -> bool:
         return True
 
 
-def settled(listing: Listing, folder: Path, known: Collection[FoundFile], settle_s: float) -> Listing:
+def settled(listing: Listing, known: Collection[FoundFile], arriving: Callable[[FoundFile], bool]) -> Listing:
     """The folder as if what is arriving had not begun to: a new file is absent, and an old one as it was."""
     by_path, unchanged = {file.path: file for file in known}, {(file.size, file.mtime_ns) for file in known}
 
     def keep(files: list[FoundFile]) -> list[FoundFile]:
         kept = (
-            file
-            if (file.size, file.mtime_ns) in unchanged
-            or not is_arriving(on_disk(folder, file.path), settle_s)
-            else by_path.get(file.path)
+            file if (file.size, file.mtime_ns) in unchanged or not arriving(file) else by_path.get(file.path)
             for file in files
         )
         return list(filter(None, kept))
