@@ -1,12 +1,14 @@
 """One run of one stage: what its work can reach."""
 
 import dataclasses
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from showtell.assets import fingerprints, progress
 from showtell.assets.errors import BadFile, ShowtellError
@@ -23,6 +25,8 @@ from showtell.models.options import Pretrained
 
 if TYPE_CHECKING:
     from showtell.models.devices import Compute
+
+Item = TypeVar("Item")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Step:
         self.inputs |= stage.promoted_input(self.store)
         self.checked = Checked(self.store.root, stage.name, self.experiment)
         self.models: dict[str, str] = {}
-        self.tally = Tally()
+        self.tally, self.stopping = Tally(), threading.Event()
         self.keyed_settings = values_of(self.settings, stage.settings)
         self.recipe = digest(stage.name, stage.code_version, self.keyed_settings)
 
@@ -94,12 +98,27 @@ class Step:
         track = self.track if self.stage.per_video else lambda entries, total: entries
         retry = self.options.retry_failed
         refresher = Refresher(
-            self.store, self.stage.name, known, self.checked, retry, self.provenance, track, self.tally
+            self.store,
+            self.stage.name,
+            known,
+            self.checked,
+            retry,
+            self.provenance,
+            track,
+            self.tally,
+            self.stopping,
         )
         manifest = refresher.refresh(keys, work, threads)
         if refresher.damaged:
             self.tell(f"rebuilt {refresher.damaged} results that were damaged or missing.")
         return manifest
+
+    def until_stopped(self, items: Iterable[Item]) -> Iterator[Item]:
+        """For long work on a thread, which Ctrl-C or another video's error would otherwise wait for."""
+        for item in items:
+            if self.stopping.is_set():
+                raise CancelledError
+            yield item
 
     def refresh_whole(
         self, key: str, work: Callable[[Folder], Facts], summarize: Callable[[Folder, Facts], Summary]

@@ -103,7 +103,7 @@ def save_state(step: Step, outcome: Outcome, causes: dict[str, Any]) -> State:
     if step.previous and not outcome.changed and agrees(step.previous, identity):
         return step.previous
 
-    folder = step.line / f"{step.number:06d}"
+    folder = step.line.numbered(step.number)
     write_manifest(folder, outcome.manifest)
     summary = outcome.summarize(folder)
     record = Record(

@@ -1,5 +1,6 @@
 """The one incremental mechanism: a result is computed unless its key is already in the store."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -38,11 +39,17 @@ class Tally:
 
 
 @contextmanager
-def mapper(threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
-    """`map`, on threads if there are several. An error or Ctrl-C drops the work not yet begun."""
+def mapper(threads: int, stopping: threading.Event | None = None) -> Iterator[Callable[..., Iterator[Any]]]:
+    """`map`, on threads if there are several. An error or Ctrl-C drops the work not yet begun, and sets
+    `stopping` for the work in hand.
+    """
     pool = ThreadPoolExecutor(threads)
     try:
         yield pool.map if threads > 1 else map
+    except BaseException:
+        if stopping:
+            stopping.set()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -57,6 +64,7 @@ class Refresher:
     provenance: Callable[[], dict[str, Any]]
     track: Callable[[Iterable[Any], int], Iterable[Any]]
     tally: Tally = field(default_factory=Tally)
+    stopping: threading.Event = field(default_factory=threading.Event)
     damaged: int = 0
 
     def refresh(self, keys: Mapping[str, str], work: Work, threads: int = 1) -> Manifest:
@@ -64,8 +72,9 @@ class Refresher:
         stored = {item: entry for item, key in keys.items() if (entry := self.find(item, key))}
         # Items may share a key. Its result is then computed once.
         pending = {key: item for item, key in keys.items() if item not in stored}
-        with mapper(threads) as each:
-            entries = each(lambda key: self.compute(pending[key], key, work), pending)
+        at_once = min(threads, len(pending))
+        with mapper(threads, self.stopping) as each:
+            entries = each(lambda key: self.compute(pending[key], key, work, at_once), pending)
             made = {entry.key: entry for entry in self.track(entries, len(pending))}
         manifest = {item: stored.get(item) or made[key] for item, key in sorted(keys.items())}
         for item, entry in manifest.items():
@@ -84,7 +93,8 @@ class Refresher:
                 self.checked.trust(path, [MARKER, *marker["files"]])
         return None if entry and entry.reason is not None and self.retry_failed else entry
 
-    def compute(self, item: str, key: str, work: Work) -> Entry:
+    def compute(self, item: str, key: str, work: Work, at_once: int = 1) -> Entry:
+        """Items that are worked on `at_once` share the time."""
         folder, reason = self.store.result(self.stage, key), None
         folder.clear()
         began_s = time.perf_counter() - self.tally.load_seconds
@@ -94,7 +104,7 @@ class Refresher:
             folder.clear()
             facts, reason = {}, str(error)
         sizes, seconds = folder.sizes(), time.perf_counter() - self.tally.load_seconds - began_s
-        facts |= {"seconds": round(seconds, 3), "bytes": sum(sizes.values())}
+        facts |= {"seconds": round(max(0, seconds) / at_once, 3), "bytes": sum(sizes.values())}
         made = self.provenance()
         # Results with the same `by` share their code, libraries and device, so lineage opens only one.
         facts["by"] = digest({**made, "time": None, "models": None})[:8]

@@ -6,19 +6,19 @@ from pathlib import Path
 
 import dagster as dg
 
-from showtell.assets.graph import INGEST, STAGES, TRAINING
+from showtell.assets.graph import STAGES
 from showtell.assets.presence import runs_in
 from showtell.assets.stage import Stage
+from showtell.pipelines.jobs import JOB_TAG, STAGES_OF_JOB
 
 Status = dg.DagsterRunStatus
 LAUNCHED = [Status.STARTING, Status.STARTED, Status.CANCELING]
 UNFINISHED = [Status.QUEUED, *LAUNCHED]
-STAGES_OF_JOB = {"update_everything": STAGES, "ingest": INGEST, "retrain": TRAINING}
 START_WITHIN_S = 300
 
 
 def works_on(run: dg.DagsterRun, stages: Collection[Stage]) -> bool:
-    whole_job = {dg.AssetKey(stage.name) for stage in STAGES_OF_JOB.get(run.job_name, ())}
+    whole_job = {dg.AssetKey(stage.name) for stage in STAGES_OF_JOB.get(run.tags.get(JOB_TAG, ""), ())}
     return any(dg.AssetKey(stage.name) in (run.asset_selection or whole_job) for stage in stages)
 
 

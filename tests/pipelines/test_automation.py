@@ -44,9 +44,8 @@ class Daemon:
         return result.skip_message or sorted(key.path[0] for key in result.run_requests[0].asset_selection)
 
     def record(self, status, job="ingest", **tags):
-        return self.instance.create_run_for_job(
-            self.definitions.resolve_job_def(job), status=status, tags=tags
-        )
+        definition = self.definitions.resolve_job_def(job)
+        return self.instance.create_run_for_job(definition, status=status, tags=definition.run_tags | tags)
 
 
 @pytest.fixture
@@ -109,6 +108,15 @@ def test_a_killed_run_is_closed_and_tried_again_at_once_but_only_once(daemon, de
     assert daemon.tick() == "Ingest is under way."
     monkeypatch.setattr(runs, "START_WITHIN_S", -1)
     assert "did not finish" in daemon.tick()
+
+
+def test_another_projects_job_of_the_same_name_is_neither_waited_for_nor_closed(project, monkeypatch):
+    daemon = Daemon(project)
+    save_settings(project, {"automation.settle_s": 0})
+    theirs = daemon.instance.create_run_for_job(dg.job(name="ingest")(lambda: None), status=Status.STARTED)
+    monkeypatch.setattr(runs, "START_WITHIN_S", -1)
+    assert daemon.tick() == "3 new or changed"
+    assert daemon.instance.get_run_by_id(theirs.run_id).status == Status.STARTED
 
 
 def test_a_run_that_the_user_cancelled_is_not_started_again(daemon, demo):
