@@ -80,7 +80,7 @@ def as_metadata(store: Store, value: Any) -> Any:
     if isinstance(value, dict) and "json" in value:
         return dg.MetadataValue.json(value["json"])
     if isinstance(value, dict) and "path" in value:
-        return dg.MetadataValue.path((store.root / value["path"]).path)
+        return dg.MetadataValue.path((store.root / value["path"]).address)
     if isinstance(value, dict):
         kind = "png" if value["picture"].endswith(".png") else "jpeg"
         encoded = base64.b64encode(store.root.read(value["picture"])).decode()
@@ -108,7 +108,7 @@ def describe(store: Store, state: State) -> dict[str, Any]:
         shown["set aside"] = as_metadata(store, failures_of(store, state)[:FAILURES_SHOWN])
     shown |= as_shown(store, state, record.metadata)
     made_with = {"settings": record.settings, "models": record.models}
-    path = dg.MetadataValue.path((store.root / record.location).path)
+    path = dg.MetadataValue.path((store.root / record.location).address)
     return shown | {"path": path, "made with": dg.MetadataValue.json(made_with)}
 
 

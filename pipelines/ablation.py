@@ -53,9 +53,9 @@ def write_table(
         folder = opened.store.root / f"ablations/{digest(rows)}"
         folder.write_json("table.json", rows)
         folder.write("table.md", as_markdown(rows).encode())
-    shown = {"table": as_metadata(opened.store, rows), "path": dg.MetadataValue.path(folder.path)}
+    shown = {"table": as_metadata(opened.store, rows), "path": dg.MetadataValue.path(folder.address)}
     context.log_event(dg.AssetMaterialization("grounding_ablation", metadata=shown))
-    return {"rows": rows, "path": f"{folder.path}/table.md"}
+    return {"rows": rows, "path": f"{folder.address}/table.md"}
 
 
 @dg.job(

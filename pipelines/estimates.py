@@ -9,7 +9,7 @@ from showtell.assets.project import Project
 from showtell.assets.stage import Stage
 from showtell.assets.store.state import total
 from showtell.assets.videos.probe import probe
-from showtell.assets.videos.scan import FoundFile, on_disk
+from showtell.assets.videos.scan import FoundFile
 from showtell.pipelines.status import folder_changes, standings
 
 VIDEOS_PROBED = 20
@@ -19,10 +19,9 @@ UNTOUCHED_BY_SUBTITLES = {"frames", "frame_features", "c3d_features"}
 def minutes_by_path(project: Project, arrived: Sequence[FoundFile]) -> dict[str, float]:
     """Known videos have their true length. Of new ones a few are probed, and the rest judged by size."""
     state, probed = project.store.current("videos"), {}
-    folder = project.path(project.settings.videos.folder)
     for video in arrived[:: 1 + len(arrived) // VIDEOS_PROBED]:
         with suppress(BadFile):
-            probed[video] = probe(on_disk(folder, video.path)).duration_s / 60
+            probed[video] = probe(project.videos.fetch(video)).duration_s / 60
     per_byte = sum(probed.values()) / max(1, sum(video.size for video in probed))
     known = (
         {row["video"]: row["duration_s"] / 60 for row in state.folder.read_rows()}

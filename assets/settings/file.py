@@ -95,8 +95,7 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
         return key, value
     text = value if isinstance(value, str) else text
     is_local_model = key in MODELS and text not in KEYWORDS and Path(text).expanduser().exists()
-    is_local_store = key == "store.url" and "://" not in text
-    if text and (key in PATHS or is_local_model or is_local_store):
+    if text and "://" not in text and (key in PATHS or is_local_model or key == "store.url"):
         return key, str(Path(text).expanduser().resolve())
     return key, text
 

@@ -175,12 +175,19 @@ class Store(Options):
     url: Name = "store"
 
 
+class Ray(Options):
+    worker_cpus: PositiveInt = 2
+    worker_gpus: NonNegativeFloat = 1.0  # for the stages with a network, in a cluster that has GPUs
+
+
 class Settings(Options):
     """docs/settings.md says what each key means."""
 
     preset: Literal["default", "paper", "tacos", "activitynet"] = "default"
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    engine: Literal["local", "ray"] = "local"
+    ray: Ray = Ray()
     store: Store = Store()
     videos: Videos = Videos()
     split: Split = Split()

@@ -12,7 +12,6 @@ from showtell.pipelines.printing import visible
 
 if TYPE_CHECKING:
     from showtell.assets.project import Project
-    from showtell.assets.store.folder import Folder
     from showtell.assets.store.state import State
 
 ProjectFolder = Annotated[
@@ -54,8 +53,4 @@ def read_report(project: "Project", state: "State") -> dict[str, Any]:
     if state.record.off:
         raise ShowtellError(f"{state.record.asset} is off. {state.record.off}")
     result = project.store.result_of(state)
-    return result.read_json(REPORT) | ({"page": f"{address_of(result)}/{PAGE}"} if result.has(PAGE) else {})
-
-
-def address_of(folder: "Folder") -> str:
-    return folder.fs.unstrip_protocol(folder.path).removeprefix("file://")
+    return result.read_json(REPORT) | ({"page": f"{result.address}/{PAGE}"} if result.has(PAGE) else {})

@@ -14,7 +14,6 @@ from showtell.pipelines.commands.arguments import (
     At,
     Model,
     ProjectFolder,
-    address_of,
     open_for,
     open_project,
     read_report,
@@ -87,7 +86,7 @@ def path(
     record = state.record
     if record.off or (asset.endswith("_checkpoint") and record.notes):
         raise ShowtellError(f"{asset} holds nothing. {record.off or record.notes[0]}")
-    location = address_of(opened.store.root / record.location)
+    location = (opened.store.root / record.location).address
     print(json.dumps(location) if as_json else location)
 
 
