@@ -47,7 +47,6 @@ class Narrator:
 
     def __init__(self, step: Step) -> None:
         self.step, self.settings = step, step.settings.narration
-        self.folder = step.project.path(step.settings.videos.folder)
         self.captions = next(map(CaptionFile, caption_file(step.project).values()), None)
         self.whisper = cache(lambda: step.pin(self.settings.asr))
         self.transcriber = cache(self.load_transcriber)
@@ -76,7 +75,7 @@ class Narrator:
     def words(self, video: str, kind: str) -> list[Word]:
         entry = self.step.videos[video]
         if entry.subtitles:
-            return read_subtitles(entry.subtitles.file_in(self.folder))
+            return read_subtitles(self.step.project.videos.fetch(entry.subtitles))
         if self.captions and kind == CAPTIONS:
             return self.captions.words(PurePosixPath(entry.file.path).stem)
         if stream := choose_stream(entry.info.subtitle_streams, self.settings.language):

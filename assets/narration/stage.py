@@ -7,9 +7,9 @@ from showtell.assets.stage import Stage
 
 def caption_file(project: Project) -> dict[str, Path]:
     """HowTo100M's captions: the file that the settings name, or else caption.json among the videos."""
-    settings = project.settings
-    path = project.path(settings.narration.captions or f"{settings.videos.folder}/caption.json")
-    return {"narration.captions": path} if settings.narration.captions or path.exists() else {}
+    named = project.settings.narration.captions
+    path = project.path(named) if named else project.videos.companion("caption.json")
+    return {"narration.captions": path} if named or path.exists() else {}
 
 
 narration = Stage(
