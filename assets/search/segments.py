@@ -26,6 +26,7 @@ class Packing:
     codec: str = "SQ8"  # for `faiss.index_factory`, once a segment is full. Until then it is SQ8.
     parameters: str = ""  # for `faiss.ParameterSpace`, as in "nprobe=16"
     full: int = 131_072  # vectors
+    unfilled: str = "SQ8"
 
 
 def videos_of(manifest: Manifest) -> Manifest:
@@ -72,7 +73,7 @@ def refresh_index(step: Step, keys: Mapping[str, str], work: Work, packing: Pack
 
     def pack(item: str, result: Folder) -> Facts:
         folders = [step.store.result(step.stage.name, videos[video].key) for video in named[item]]
-        write_segment(result, folders, packing if count(named[item]) >= packing.full else Packing())
+        write_segment(result, folders, packing if count(named[item]) >= packing.full else Packing(packing.unfilled))
         return {"videos": named[item]}
 
     return manifest | step.refresh({item: item.removeprefix(SEGMENT) for item in named}, pack)
