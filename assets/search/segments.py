@@ -32,7 +32,7 @@ class Packing:
 def videos_of(manifest: Manifest) -> Manifest:
     """The videos that have vectors."""
     entries = without_failures(manifest).items()
-    return {item: e for item, e in entries if not item.startswith(SEGMENT) and e.facts["vectors"]}
+    return {item: e for item, e in entries if not item.startswith(SEGMENT) and e.facts.get("vectors")}
 
 
 def segments_of(manifest: Manifest) -> Manifest:
@@ -73,7 +73,9 @@ def refresh_index(step: Step, keys: Mapping[str, str], work: Work, packing: Pack
 
     def pack(item: str, result: Folder) -> Facts:
         folders = [step.store.result(step.stage.name, videos[video].key) for video in named[item]]
-        write_segment(result, folders, packing if count(named[item]) >= packing.full else Packing(packing.unfilled))
+        write_segment(
+            result, folders, packing if count(named[item]) >= packing.full else Packing(packing.unfilled)
+        )
         return {"videos": named[item]}
 
     return manifest | step.refresh({item: item.removeprefix(SEGMENT) for item in named}, pack)
