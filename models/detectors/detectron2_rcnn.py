@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from showtell.models.detectors.backbone import ASPECT_RATIOS, IMAGENET_MEAN, IMAGENET_STD, ResNetLevels
 from showtell.models.detectors.pictures import Example
+from showtell.models.devices import keep_float32
 from showtell.models.options import RcnnShape
 
 # About a call inside detectron2, which users can do nothing about.
@@ -63,6 +64,8 @@ class Detectron2Rcnn(nn.Module):
             pixel_mean=[255 * mean for mean in IMAGENET_MEAN],
             pixel_std=[255 * std for std in IMAGENET_STD],
         )
+        # detectron2 rounds regions to the features' type, and scores take that of the logits.
+        keep_float32(pyramid, self.rcnn.proposal_generator.rpn_head, self.rcnn.roi_heads.box_predictor)
 
     def losses(self, examples: Sequence[Example]) -> dict[str, Tensor]:
         inputs = [

@@ -68,5 +68,6 @@ def test_each_engine_runs_a_whole_pyramid_in_bfloat16(engine):
     detector.resnet.load_imagenet(backbone())
     history = train(DetectorTask(detector, samples, samples[:1]), Schedule(epochs=1), compute)
     [found] = detector.detect([samples[0][0]().resize((72, 48))], min_score=0)
-    corners = torch.tensor(found.corners)
-    assert list(history.validation) == [1] and (corners != corners.bfloat16()).any()  # not rounded
+    assert list(history.validation) == [1]
+    for numbers in map(torch.tensor, (found.corners, found.scores)):
+        assert (numbers != numbers.bfloat16()).any()  # not rounded
