@@ -1,6 +1,7 @@
 """Labelled boxes on pictures or video frames, whichever format they came in."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -23,6 +24,12 @@ class BoxedFrame(NamedTuple):
     size: Size | None  # of the picture that the boxes are measured in, where the file says
     objects: tuple[BoxedObject, ...]
     crowds: tuple[BoxedObject, ...] = ()  # regions in which a class's objects are not boxed one by one
+    spoken: tuple[str, ...] | None = None  # where narration made the boxes: no other noun has a label
+
+
+def one_spelling(word: str) -> str:
+    """An accent can be written in two ways, and files that must agree come from different tools."""
+    return unicodedata.normalize("NFC", word.strip())
 
 
 def boxed_object(label: str, corners: Iterable[float], contexts: Sequence[Any] = ()) -> BoxedObject:
@@ -36,11 +43,11 @@ def boxed_object(label: str, corners: Iterable[float], contexts: Sequence[Any] =
     if isinstance(contexts, str | dict) or not all(isinstance(word, str) for word in words):
         raise ValueError(f"contexts must be a list of words, not {contexts!r}")
     given = [context for context in contexts if isinstance(context, dict) and context.get("kind")]
-    kinds = tuple((context["word"], context["kind"].strip().lower()) for context in given)
+    kinds = tuple((one_spelling(context["word"]), context["kind"].strip().lower()) for context in given)
     for word, kind in kinds:
         if kind not in KINDS:
             raise ValueError(f"the kind of {word!r} is {kind!r}, and not one of {', '.join(KINDS)}")
-    return BoxedObject(label, (x0, y0, x1, y1), words, kinds)
+    return BoxedObject(one_spelling(label), (x0, y0, x1, y1), tuple(map(one_spelling, words)), kinds)
 
 
 @dataclass

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from showtell.assets.annotations.box_file import one_spelling
 from showtell.assets.annotations.documents import read_document, reading
 from showtell.assets.annotations.tables import list_cell, read_rows, whole_number
 
@@ -28,5 +29,5 @@ def read_noun_classes(path: Path) -> list[NounClass]:
 
 def spoken_order(key: str) -> str:
     """EPIC puts the head noun first: "board:chopping"."""
-    head, *modifiers = key.lower().split(":")
+    head, *modifiers = one_spelling(key).lower().split(":")
     return " ".join(" ".join((*modifiers, head)).split())

@@ -14,6 +14,7 @@ from tests.detectors import need_detectron2
         "pan\nchopping board\n",
         '\ufeff# mine\r\n"pan",,\r\n,,\r\n chopping  board ,,\r\n',
         '["pan", "chopping board"]',
+        "pan\nboard:chopping\n",
         '{"categories": [{"id": 7, "name": "chopping board"}, {"id": 2, "name": "pan"}]}',
         "noun_id,class_key,nouns\n1,board:chopping,[]\n0,pan,[]\n",
     ],
@@ -23,11 +24,23 @@ def test_classes_are_read_in_order(tmp_path, text):
     assert read_class_file(tmp_path / "classes").labels == {0: "pan", 1: "chopping board"}
 
 
-@pytest.mark.parametrize("text", ["pan, egg\n", "# none\n", "[1, 2]", "[]", '{"pan": 1}', "[pan"])
-def test_a_faulty_list_is_named(tmp_path, text):
-    (tmp_path / "mine.txt").write_text(text)
-    with pytest.raises(ShowtellError, match=r"mine\.txt"):
-        read_class_file(tmp_path / "mine.txt")
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("mine.txt", text) for text in ["pan, egg\n", "# none\n", "[1, 2]", "[]", '{"pan": 1}', "[pan"]]
+    + [("mine.txt", text) for text in ["0 pan\n1 egg", "1. pan\n2. egg", "names:\n  0: pan"]]
+    + [("mine.json", text) for text in ["null", '"pan"']],
+)
+def test_a_faulty_list_is_named(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(ShowtellError, match=name):
+        read_class_file(tmp_path / name)
+
+
+def test_an_accent_has_one_spelling_and_a_name_may_begin_with_a_number(tmp_path):
+    (tmp_path / "mine.json").write_text(json.dumps(["cre\u0300me"]))
+    (tmp_path / "mine.txt").write_text("7 up\npan")
+    assert read_class_file(tmp_path / "mine.json").labels == {0: "cr\u00e8me"}
+    assert read_class_file(tmp_path / "mine.txt").labels == {0: "7 up", 1: "pan"}
 
 
 @pytest.mark.parametrize(
