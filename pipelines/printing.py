@@ -36,6 +36,11 @@ def interval(low: float | None, high: float | None) -> str:
     return "" if low is None else f"{low:.1f} to {high:.1f}"
 
 
+def kind_lines(by_kind: Sequence[dict[str, Any]], digits: int = 2) -> list[str]:
+    rows = [[row["kind"], row["tuples"], row["boxes"], f"{row['mAP']:.{digits}f}"] for row in by_kind]
+    return [as_columns([["context", "tuples", "boxes", "mAP"], *rows])] if rows else []
+
+
 def report_text(model: str, report: dict[str, Any]) -> str:
     lines = [f"{model} report"]
     if experiment := report.get("experiment"):
@@ -57,7 +62,8 @@ def report_text(model: str, report: dict[str, Any]) -> str:
         rows += [row(f"baseline: {name}", scores) for name, scores in report["baselines"].items()]
         rows += [row("previous checkpoint", previous["test"])] if "test" in previous else []
         counts = ", ".join(f"{name} {count}" for name, count in report["samples"].items())
-        lines += [as_columns(rows), f"Test set: {counts}. Truth: {report['truth']}."]
+        lines += [as_columns(rows), *kind_lines(report.get("by_kind", ()), digits=1)]
+        lines += [visible(f"Test set: {counts}. Truth: {report['truth']}.")]
     lines += [visible(comparison(previous))] if previous else []
     lines += [visible(report["message"])] if "message" in report else []
     return "\n".join(lines + ([visible(f"Page: {report['page']}")] if "page" in report else []))

@@ -1,4 +1,4 @@
-"""COCO's instance files, with optional `contexts` on annotations, and `video` and `time_s` on images."""
+"""COCO's instances, with optional `contexts` on annotations, and `video`, `time_s` and `spoken` on images."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from showtell.assets.annotations.box_file import BoxedFrame, BoxedObject, BoxFile, boxed_object
+from showtell.assets.annotations.box_file import BoxedFrame, BoxedObject, BoxFile, boxed_object, one_spelling
 from showtell.assets.annotations.documents import reading
 
 COCO_KEYS = {"images", "annotations", "categories"}
@@ -73,4 +73,7 @@ def _empty_frame(image: dict[str, Any]) -> BoxedFrame:
     size = (int(image["width"]), int(image["height"])) if image.get("width") and image.get("height") else None
     time_s = None if image.get("time_s") is None else float(image["time_s"])
     name = image["file_name"].replace("\\", "/") if image.get("file_name") else None
-    return BoxedFrame(image.get("video"), time_s, name, size, ())
+    if not isinstance(nouns := image.get("spoken"), list | None):
+        raise ValueError(f"`spoken` of image {image['id']!r} must be a list of nouns")
+    spoken = None if nouns is None else tuple(map(one_spelling, nouns))
+    return BoxedFrame(image.get("video"), time_s, name, size, (), spoken=spoken)

@@ -1,7 +1,6 @@
 """COCO's results files: a list of scored boxes, each with an optional `context`."""
 
 import math
-import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -53,9 +52,13 @@ def read_coco_results(path: Path, truth: CocoFile, skip_unknown: bool) -> CocoRe
 
 
 def _unknown_id(row: dict[str, Any], truth: CocoFile) -> str | None:
-    if row["image_id"] not in truth.frames:
-        return f"image {row['image_id']!r}"
-    return None if row["category_id"] in truth.labels else f"category {row['category_id']!r}"
+    for kind, known in (("image", truth.frames), ("category", truth.labels)):
+        if (given := row[f"{kind}_id"]) not in known:
+            twin = int(given) if isinstance(given, str) and given.isdecimal() else str(given)
+            if twin in known:  # skipping these would give a score of zero
+                raise ValueError(f"{kind}_id is {given!r} here and {twin!r} in the truth. Write them alike")
+            return f"{kind} {given!r}"
+    return None
 
 
 def _detection(row: dict[str, Any], truth: CocoFile) -> Detection:
@@ -64,7 +67,7 @@ def _detection(row: dict[str, Any], truth: CocoFile) -> Detection:
         raise ValueError("a result has one `context`, a word. Give each context a result of its own")
     if not math.isfinite(score):
         raise ValueError(f"the score is {score}")
-    contexts = [unicodedata.normalize("NFC", context.strip())] if context else []
+    contexts = [context] if context else []
     thing = boxed_object(truth.labels[row["category_id"]], corners_of(row["bbox"]), contexts)
     x0, y0, x1, y1 = thing.box
     if x1 < x0 or y1 < y0:

@@ -1,5 +1,7 @@
 """The picture files that an annotation file names."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from PIL import Image, ImageOps
@@ -19,15 +21,27 @@ def picture_file(folder: Path, frame: BoxedFrame) -> Path:
     return path
 
 
-def read_picture(path: Path, frame: BoxedFrame) -> Image.Image:
-    """In the pixels that the frame's boxes are measured in."""
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as stored:
-            # Labelling tools differ on whether they obey a camera's orientation tag. The size tells.
-            upright = frame.size and not _has_shape(stored, frame)
-            picture = (ImageOps.exif_transpose(stored) if upright else stored).convert("RGB")
+            yield stored
     except OSError as error:
         raise ShowtellError(f"Cannot read the picture {path}: {error}") from error
+
+
+def stored_size(path: Path) -> tuple[int, int]:
+    """Decodes nothing."""
+    with opened(path) as stored:
+        return stored.size
+
+
+def read_picture(path: Path, frame: BoxedFrame) -> Image.Image:
+    """In the pixels that the frame's boxes are measured in."""
+    with opened(path) as stored:
+        # Labelling tools differ on whether they obey a camera's orientation tag. The size tells.
+        upright = frame.size and not _has_shape(stored, frame)
+        picture = (ImageOps.exif_transpose(stored) if upright else stored).convert("RGB")
     if not frame.size:
         return picture
     width, height = frame.size

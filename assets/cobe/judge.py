@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from showtell.assets.cobe.clips import Footage
 from showtell.assets.cobe.coco_files import write_coco_files
 from showtell.assets.cobe.examples import write_examples
-from showtell.assets.cobe.fit import MOST_VAL_FRAMES
 from showtell.assets.cobe.kinds import context_kinds
+from showtell.assets.cobe.lessons import MOST_VAL_FRAMES
 from showtell.assets.cobe.scoring import MAP, Rankings, Scoring, scorer_of
 from showtell.assets.cobe.truth import Truth, truth_in_shards
 from showtell.assets.judging import Scorer, load_checkpoint
@@ -40,11 +41,12 @@ class TupleJudge:
         checkpoint: Folder,
         load: Callable[[Folder], "TupleDetector"],
         track: Callable[[Iterable[Any], int], Iterable[Any]],
+        footage: Footage,
         shared_only: bool = False,
     ) -> None:
         """`train` is for a baseline. `shared_only` scores no tuple that the checkpoint does not know."""
         self.train, self.checkpoint, self.load, self.track = train, checkpoint, load, track
-        self.detector = load(checkpoint)
+        self.detector, self.footage = load(checkpoint), footage
         held_out = set(map(tuple, self.detector.card.get("held_out", ())))
         self.known = sorted(held_out.union(map(tuple, self.detector.card["tuples"])))
 
@@ -65,8 +67,16 @@ class TupleJudge:
         self.lack = None if any(scored.values()) else "There is no score: no box has a known tuple."
 
     def detect(self, detector: "TupleDetector") -> list[Boxes]:
-        embedded, scenes = detector.embed_tuples(self.tuples), self.truth.scenes
-        return [detector.detect([scene.picture()], embedded)[0] for scene in self.track(scenes, len(scenes))]
+        from showtell.models.cobe.noun_detector import CrossedDetector
+
+        asked, scenes = detector.embed_tuples(self.tuples), self.track(self.truth.scenes, len(self.frames))
+        if not (isinstance(detector, CrossedDetector) and detector.classifier.is_video):
+            return [detector.detect([scene.picture()], asked)[0] for scene in scenes]
+        found = []
+        for scene in scenes:
+            odds = detector.odds(self.footage.clip(scene, detector.classifier.frames), self.tuples)
+            found.append(detector.detect_one(scene.picture(), asked, odds))
+        return found
 
     @cached_property
     def found(self) -> list[Boxes]:
@@ -93,21 +103,25 @@ class TupleJudge:
     def details(self, result: Folder) -> dict[str, Any]:
         kinds = context_kinds((scene.header for scene in self.truth.scenes), self.tuples)
         write_coco_files(result, self.truth, self.scoring, kinds, self.found)
-        return {
-            "by_kind": self.scoring.by_kind(self.rankings, kinds),
-            "tuples": self.scoring.by_tuple(self.rankings, kinds),
-        } | write_examples(result, self.truth, self.scoring, self.found)
+        rows = self.scoring.by_tuple(self.rankings, kinds)
+        # The paper compares with a classifier only on the tuples that it has a label for.
+        if labels := self.detector.card.get("label_words"):
+            known = {word for words in labels for word in words}
+            rows = [row | {"has label": row["context"] in known} for row in rows]
+        examples = write_examples(result, self.truth, self.scoring, self.found)
+        return {"by_kind": self.scoring.by_kind(self.rankings, kinds), "tuples": rows} | examples
 
 
 class CobeJudge(TupleJudge):
     """On one split of a project's own shards."""
 
     def __init__(self, step: Step, shards: Shards, split: str, checkpoint: Folder) -> None:
-        self.step, truth = step, truth_in_shards(shards, split)
+        truth = truth_in_shards(shards, split)
         if split == "val":
             truth = truth.only(truth.scenes[:: 1 + len(truth.scenes) // MOST_VAL_FRAMES])
         train = truth_in_shards(shards, "train").frames
-        super().__init__(truth, train, checkpoint, partial(load_detector, step), step.track)
+        footage = Footage(step.project, list(step.inputs.values()))
+        super().__init__(truth, train, checkpoint, partial(load_detector, step), step.track, footage)
         if self.lack:
             self.lack = f"There is no score: no {split} box has a known (noun, context) tuple."
 

@@ -1,7 +1,5 @@
 """Scores a COCO results file against a COCO truth file."""
 
-import json
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from showtell.assets.annotations.box_file import one_spelling
 from showtell.assets.annotations.coco_boxes import COCO_KEYS, CocoFile, read_coco
 from showtell.assets.annotations.coco_results import Detection, read_coco_results
 from showtell.assets.annotations.documents import parse_json, read_document, reading
@@ -32,13 +31,13 @@ class FileScores:
 
 def score_files(truth: Path, predictions: Path, skip_unknown: bool = False) -> FileScores:
     document = parse_json(truth, read_document(truth))
-    # An accent has two spellings, and the two files may come from different tools.
-    document = json.loads(unicodedata.normalize("NFC", json.dumps(document, ensure_ascii=False)))
     if missing := sorted(COCO_KEYS - document.keys()):
         raise ShowtellError(f"{truth} is not a COCO truth file: it has no {' or '.join(missing)}")
     coco = read_coco(truth, document)
     check_categories(truth, document, coco)
-    headers, results = read_headers(truth, document, coco), read_coco_results(predictions, coco, skip_unknown)
+    results = read_coco_results(predictions, coco, skip_unknown)
+    ids = sorted(coco.frames, key=lambda key: (str(type(key)), key))  # as pycocotools ranks equal scores
+    headers = {image_id: picture_header(coco.frames[image_id], (0, 0)) for image_id in ids}
     frames = [frame_of(str(image_id), header) for image_id, header in headers.items()]
 
     true, notes = set(count_tuples(frames)), results.notes
@@ -56,7 +55,7 @@ def score_files(truth: Path, predictions: Path, skip_unknown: bool = False) -> F
         )
 
     with reading(truth, "'held_out'"):
-        held_out = {(noun, context) for noun, context in document.get("held_out") or ()}
+        held_out = {(one_spelling(n), one_spelling(c)) for n, c in document.get("held_out") or ()}
     scoring = Scoring(frames, tuples, [0] * len(frames), held_out)
     place = {pair: index for index, pair in enumerate(tuples)}
     rankings = scoring.rank([as_boxes(results.by_image[image_id], place) for image_id in headers])
@@ -68,20 +67,9 @@ def check_categories(path: Path, document: dict[str, Any], coco: CocoFile) -> No
     if not any(frame.objects for frame in coco.frames.values()):
         raise ShowtellError(f"{path} has no boxes to score against.")
     used = {annotation["category_id"] for annotation in document["annotations"]}
-    [(name, count)] = Counter(coco.labels[category] for category in used).most_common(1)
+    [(name, count)] = Counter(one_spelling(coco.labels[category]) for category in used).most_common(1)
     if count > 1:
         raise ShowtellError(f"{path}: {count} categories are named {name!r}. Merge or rename them.")
-
-
-def read_headers(path: Path, document: dict[str, Any], coco: CocoFile) -> dict[Any, Row]:
-    """In order of id, which is how pycocotools ranks equal scores."""
-    headers = {}
-    for image in sorted(document["images"], key=lambda image: (str(type(image["id"])), image["id"])):
-        spoken = image.get("spoken")
-        if not isinstance(spoken, list | None):
-            raise ShowtellError(f"{path}, image {image['id']!r}: `spoken` must be a list of nouns")
-        headers[image["id"]] = picture_header(coco.frames[image["id"]], (0, 0)) | {"spoken": spoken}
-    return headers
 
 
 def tuple_of(found: Detection) -> tuple[str, str]:

@@ -9,9 +9,10 @@ from showtell.assets.annotations.boxes import read_boxes
 from showtell.assets.annotations.epic_actions import NOUNS
 from showtell.assets.annotations.nouns import read_noun_classes
 from showtell.assets.annotations.pictures import PICTURES
-from showtell.assets.annotations.video_names import VideoNames
+from showtell.assets.cobe.clips import Footage
 from showtell.assets.cobe.judge import TupleJudge
 from showtell.assets.cobe.origin import Origin
+from showtell.assets.cobe.seen_videos import seen_videos
 from showtell.assets.cobe.truth import Truth, truth_in_file, truth_in_shards
 from showtell.assets.errors import ShowtellError
 from showtell.assets.project import Project
@@ -58,21 +59,11 @@ def compute_of(host: Project | None) -> Compute:
         raise ShowtellError(f"Bad setting: {error}.") from error
 
 
-def trained_videos(origin: Origin, truth: Truth, by_name: bool) -> set[str]:
-    """Those of the truth that the checkpoint was trained or chosen on. A file gives only their names."""
-    used = [part for part in origin.shards.parts() if part["split"] != "test"] if origin.shards else []
-    if by_name:
-        names = VideoNames(part["video"] for part in used)
-        return set(filter(names.matches, {scene.video for scene in truth.scenes}))
-    ids = {part["video_id"] for part in used}
-    return {scene.video for scene in truth.scenes if scene.video_id in ids}
-
-
 def transfer_report(
     origin: Origin, truth: Truth, by_name: bool, host: Project | None, result: Folder
 ) -> dict[str, Any]:
     """Writes a report's files to `result`. `host` is the project whose settings choose the device."""
-    left_out = trained_videos(origin, truth, by_name)
+    left_out, warnings = seen_videos(origin, truth, by_name)
     truth = truth.only(scene for scene in truth.scenes if scene.video not in left_out)
     if not truth.scenes:
         why = f"the checkpoint was trained or chosen on all {len(left_out)} videos"
@@ -84,6 +75,7 @@ def transfer_report(
         result,
         load=lambda _: origin.load(compute_of(host)),
         track=lambda scenes, total: progress.track(scenes, "frames", total),
+        footage=Footage(host, [host.require("cobe_shards")]) if host and not by_name else Footage(),
         shared_only=True,
     )
     unit, ours, theirs = vocabularies(judge, truth)
@@ -99,7 +91,9 @@ def transfer_report(
     report |= {"shared": shared, "left_out": sorted(left_out) if origin.shards else None}
     report["lineage"] = origin.lineage()
     report["lineage"]["videos"]["test"] = sorted({scene.video for scene in judge.truth.scenes})
-    if warnings := warnings_for(report):
+    if (videos := judge.samples["videos"]) < FEW_VIDEOS:
+        warnings.append(f"There are too few test videos ({videos}) to trust this.")
+    if warnings:
         report["message"] = " ".join(warnings)
     result.write_json(REPORT, report)
     result.write(PAGE, render_page("cobe", report, result).encode())
@@ -112,20 +106,3 @@ def vocabularies(judge: TupleJudge, truth: Truth) -> tuple[str, list[str], list[
         return "tuples", [", ".join(pair) for pair in judge.known], [", ".join(pair) for pair in sorted(true)]
     nouns = {thing.noun for frame in truth.frames for thing in frame.things}
     return "nouns", sorted({noun for noun, _ in judge.known}), sorted(nouns)
-
-
-def warnings_for(report: dict[str, Any]) -> list[str]:
-    warnings = []
-    if report["left_out"] is None:
-        warnings.append(
-            "This file does not say which videos it was trained on, so they may be among these. "
-            "Name its project to have them left out."
-        )
-    elif left_out := report["left_out"]:
-        warnings.append(
-            f"Videos left out, since the checkpoint was trained or chosen on them: {len(left_out)}, "
-            f"such as {left_out[0]}."
-        )
-    if (videos := report["samples"]["videos"]) < FEW_VIDEOS:
-        warnings.append(f"There are too few test videos ({videos}) to trust this.")
-    return warnings

@@ -9,7 +9,7 @@ from typing import Self
 from PIL import Image
 
 from showtell.assets.annotations.box_file import BoxedFrame, BoxedObject, BoxFile
-from showtell.assets.annotations.pictures import picture_file, read_picture
+from showtell.assets.annotations.pictures import picture_file, read_picture, stored_size
 from showtell.assets.shards.reader import Shards
 from showtell.assets.store.folder import Row
 from showtell.models.cobe.metrics import Frame, Thing
@@ -53,11 +53,10 @@ def truth_in_shards(shards: Shards, split: str) -> Truth:
 def truth_in_file(file: BoxFile, name: str, pictures: Path) -> Truth:
     scenes = []
     for number, frame in enumerate(file.frames):
-        picture = partial(read_picture, picture_file(pictures, frame), frame)
-        video = str(frame.video or frame.image)
+        path, video = picture_file(pictures, frame), str(frame.video or frame.image)
         width, height = frame.size or (None, None)
-        header = picture_header(frame, (width, height) if width and height else picture().size)
-        scenes.append(Scene(str(number), video, video, header, picture))
+        header = picture_header(frame, (width, height) if width and height else stored_size(path))
+        scenes.append(Scene(str(number), video, video, header, partial(read_picture, path, frame)))
     return Truth(scenes, describe_boxes(name, file.contexts_from), bool(file.contexts_from))
 
 
@@ -74,7 +73,7 @@ def thing_row(thing: BoxedObject) -> Row:
 def picture_header(frame: BoxedFrame, size: tuple[int, int]) -> Row:
     things, crowds = list(map(thing_row, frame.objects)), list(map(thing_row, frame.crowds))
     place = {"time_s": frame.time_s, "file_name": frame.image, "width": size[0], "height": size[1]}
-    return place | {"things": things, "crowds": crowds, "spoken": None}
+    return place | {"things": things, "crowds": crowds, "spoken": frame.spoken}
 
 
 def frame_of(key: str, header: Row) -> Frame:

@@ -6,6 +6,7 @@ from PIL import Image
 
 from showtell.assets.annotations.box_file import BoxedFrame, BoxFile, boxed_object
 from showtell.assets.annotations.boxes import read_boxes
+from showtell.assets.annotations.pictures import opened
 from showtell.assets.epic_detector.scores import HELD_OUT_MAP, score_detector, score_notes, thinned
 from showtell.assets.errors import ShowtellError
 from showtell.assets.fingerprints import fingerprint, stamp
@@ -39,11 +40,8 @@ def source_of(frame: BoxedFrame) -> str:
 
 
 def open_picture(path: Path) -> Image.Image:
-    try:
-        with Image.open(path) as picture:
-            return picture.convert("RGB")
-    except OSError as error:
-        raise ShowtellError(f"Cannot read the picture {path}: {error}") from error
+    with opened(path) as picture:
+        return picture.convert("RGB")
 
 
 def fitted_to_picture(frame: BoxedFrame, folder: Path, file: BoxFile) -> BoxedFrame:

@@ -4,13 +4,13 @@ import enum
 import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from showtell.assets.errors import ShowtellError
 from showtell.pipelines.commands.arguments import HERE, AsJson, At, ProjectFolder, open_for, tell
-from showtell.pipelines.printing import as_columns, report_text
+from showtell.pipelines.printing import as_columns, kind_lines, report_text
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -20,11 +20,6 @@ Split = enum.StrEnum("Split", ["train", "val", "test"])
 
 def scores_text(scores: dict[str, float]) -> str:
     return as_columns([list(scores), [f"{value:.2f}" for value in scores.values()]])
-
-
-def kind_lines(by_kind: list[dict[str, Any]]) -> list[str]:
-    rows = [[row["kind"], row["tuples"], row["boxes"], f"{row['mAP']:.2f}"] for row in by_kind]
-    return [as_columns([["context", "tuples", "boxes", "mAP"], *rows])] if rows else []
 
 
 @app.callback()
@@ -111,8 +106,8 @@ def checkpoint(
 
     if images and not truth:
         raise ShowtellError("--images names the pictures of a file given with --truth.")
-    if out and out.exists() and any(out.iterdir()):
-        raise ShowtellError(f"{out} is not empty. Name a new folder.")
+    if out and out.exists() and (out.is_file() or any(out.iterdir())):
+        raise ShowtellError(f"{out} is not an empty folder. Name a new folder.")
     origin = find_origin(checkpoint, at)
     if truth:
         frames, host = truth_of_file(truth, images, tell), origin.project
@@ -127,9 +122,4 @@ def checkpoint(
         print(json.dumps(report))
     else:
         shared = "Shared {unit}: {both}, of the checkpoint's {checkpoint} and the truth's {truth}."
-        print(
-            shared.format(**report["shared"]),
-            report_text("cobe", report),
-            *kind_lines(report["by_kind"]),
-            sep="\n",
-        )
+        print(shared.format(**report["shared"]), report_text("cobe", report), sep="\n")

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,16 +10,20 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from showtell.assets.annotations.epic_actions import ACTIONS, NOUNS, VERBS
+from showtell.assets.cobe.origin import Origin
 from showtell.assets.cobe.truth import truth_in_shards
 from showtell.assets.errors import ShowtellError
 from showtell.assets.project import Project
 from showtell.assets.shards.reader import Shards
 from showtell.assets.supervision import files_beside_boxes
+from showtell.models.cobe.noun_detector import CrossedDetector
 from showtell.models.detectors.boxes import Boxes
+from showtell.pipelines import cli
 from showtell.pipelines.commands.score import app
 from tests.projects import run
 
 TUPLES = [["onion", "chopped"], ["onion", "take"], ["pan", "hot"]]
+FOODS = ("carrot", "cucumber", "lemon", "onion", "tomato")
 ONION = {"category_id": 1, "bbox": [10, 10, 20, 20], "contexts": ["chopped", "red"]}
 
 
@@ -137,3 +142,46 @@ def test_pictures_of_no_video_can_be_a_projects_test_set(stand_in, demo):
     assert list(files_beside_boxes(project).values()) == [project.folder / "truth/boxes/images"]
     report = score("checkpoint", demo, "--project", demo)
     assert (report["samples"], report["left_out"]) == ({"frames": 3, "tuples": 1, "videos": 3}, [])
+
+
+def test_labelled_videos_are_left_out_if_cobe_learned_them_and_named_if_its_labeller_did(
+    stand_in, finished_demo, tmp_path, monkeypatch
+):
+    truth = write_pictures(tmp_path, [{"video": "P01_01"}, {"video": "new.mp4"}, {}])
+    report = score("checkpoint", finished_demo[0], "--truth", truth)
+    assert report["left_out"] == [] and "trained on 1 of these videos, such as P01_01" in report["message"]
+
+    settings = report["lineage"]["settings"] | {"cobe.labelled": "after"}
+    monkeypatch.setattr(Origin, "lineage", lambda _: report["lineage"] | {"settings": settings})
+    tuned = score("checkpoint", finished_demo[0], "--truth", truth)
+    assert (tuned["left_out"], tuned["samples"]["frames"]) == (["P01_01"], 2)
+
+
+def test_a_noun_counts_only_in_the_pictures_where_it_is_spoken(stand_in, tmp_path):
+    for spoken, precision in [(["onion"], 50), (["pan"], 100)]:
+        truth = write_pictures(tmp_path, [{"spoken": spoken}, {"spoken": ["onion"]}, {"spoken": []}])
+        document = json.loads(truth.read_text())
+        truth.write_text(json.dumps(document | {"annotations": document["annotations"][1:]}))
+        assert score("checkpoint", stand_in, "--truth", truth)["test"]["mAP"] == precision
+
+
+def test_a_video_classifier_gets_clips_from_a_project_and_refuses_pictures(
+    stand_in, finished_demo, tmp_path, monkeypatch
+):
+    clips = []
+    classifier = SimpleNamespace(is_video=True, frames=4, classify=lambda c: clips.append(c) or np.ones(1))
+    crossed = CrossedDetector(StandIn(), classifier)
+    crossed.card |= {"label_words": [["chopped"]], "tuples": [(food, "chopped") for food in FOODS]}
+    monkeypatch.setattr(Origin, "load", lambda *_: crossed)
+    report = score("checkpoint", stand_in, "--project", finished_demo[0])
+    assert len(clips) == report["samples"]["frames"] and all(row["has label"] for row in report["tuples"])
+    assert max(len({picture.tobytes() for picture in clip}) for clip in clips) == 4
+    with pytest.raises(ShowtellError, match=r"video classifier, and of 0\.png there are only pictures"):
+        score("checkpoint", stand_in, "--truth", write_pictures(tmp_path, [{}] * 2))
+
+
+def test_the_report_command_prints_the_scores_by_kind(finished_demo):
+    asked = ["report", "cobe", "--project", str(finished_demo[0])]
+    [row] = json.loads(CliRunner().invoke(cli.app, [*asked, "--json"]).stdout)["by_kind"]
+    lines = [line.split() for line in CliRunner().invoke(cli.app, asked).stdout.splitlines()]
+    assert ["adjective", str(row["tuples"]), str(row["boxes"]), f"{row['mAP']:.1f}"] in lines

@@ -86,7 +86,8 @@ def test_likely_mistakes_are_told(score):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        (RAW | {"image_id": "1"}, "the truth has no image '1'"),
+        (RAW | {"image_id": "1"}, "image_id is '1' here and 1 in the truth"),
+        (RAW | {"image_id": 2}, "the truth has no image 2"),
         (RAW | {"category_id": 0}, "the truth has no category 0"),
         (RAW | {"bbox": [1, 2, 3]}, "bbox is"),
         (RAW | {"bbox": [9, 9, -3, 3]}, "negative size"),
