@@ -1,6 +1,6 @@
 """C3D (Tran et al., 2015) up to fc6, the layer that serves as a clip's feature."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +12,7 @@ from torch.nn.utils import fuse_conv_bn_eval, fuse_linear_bn_eval
 
 from showtell.models.checkpoints import unpack
 from showtell.models.devices import Compute
+from showtell.models.inference import for_inference
 from showtell.models.model_files import read_tensors
 from showtell.models.options import C3DShape
 
@@ -27,6 +28,8 @@ LAYERS = {
     "conv5b": (8, (2, 2, 2)),
 }
 SPORTS1M_MEAN = (104.0, 117.0, 128.0)  # RGB, of 255
+# Clips on a GPU. Compiling takes some tens of seconds, which a smaller run would not win back.
+COMPILE_AFTER = 100_000
 
 
 class C3D(nn.Module):
@@ -69,16 +72,41 @@ class C3D(nn.Module):
             x = self.norms[name](x).relu()  # after the pool: the same result on an eighth of the values
         return self.norms["fc6"](self.fc6(x.flatten(1))).relu()
 
-    @torch.inference_mode()
-    def features(self, clips: np.ndarray, compute: Compute) -> np.ndarray:
-        with compute.autocast():
-            return self(torch.from_numpy(clips).to(compute.device)).float().cpu().numpy()
-
     def fold_norms(self) -> None:
         for name in LAYERS:
             self.convs[name] = fuse_conv_bn_eval(self.convs[name], self.norms[name])  # type: ignore
         self.fc6 = fuse_linear_bn_eval(self.fc6, self.norms["fc6"])  # type: ignore[arg-type]
         self.norms = nn.ModuleDict({name: nn.Identity() for name in self.norms})
+
+
+class ClipEncoder:
+    """Takes a network over, to give features as fast as the device allows."""
+
+    def __init__(self, c3d: C3D, compute: Compute, compile_after: int | None = None) -> None:
+        """By default it is compiled on a GPU alone: on a CPU the convolutions take nearly all the time."""
+        for_inference(c3d, compute)
+        self.c3d, self.compute, self.clips_seen = c3d, compute, 0
+        self.on_gpu = compute.device != "cpu"
+        self.compile_after = COMPILE_AFTER if compile_after is None and self.on_gpu else compile_after
+        self.compiled: Callable[[Tensor], Tensor] | None = None
+
+    @torch.inference_mode()
+    def encode(self, clips: Sequence[np.ndarray]) -> np.ndarray:
+        """uint8 RGB clips [16, side, side, 3] to float32 [clips, width]."""
+        batch = torch.empty((len(clips), *clips[0].shape), dtype=torch.uint8, pin_memory=self.on_gpu)
+        np.stack(clips, out=batch.numpy())
+        with self.compute.autocast():
+            return self.run(batch.to(self.compute.device, non_blocking=True)).float().cpu().numpy()
+
+    def run(self, batch: Tensor) -> Tensor:
+        is_due = self.compile_after is not None and self.clips_seen >= self.compile_after
+        self.clips_seen += len(batch)
+        if not is_due:
+            return self.c3d(batch)
+        # A second size of batch makes torch compile once more, for any size.
+        self.compiled = self.compiled or torch.compile(self.c3d)
+        with torch._dynamo.config.patch(suppress_errors=True):  # without Triton, it runs as it is
+            return self.compiled(batch)
 
 
 def read_published(path: Path) -> C3D:

@@ -6,8 +6,14 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
 from showtell.models.devices import Compute
+from showtell.models.inference import for_inference
 from showtell.models.model_files import load_pretrained
 from showtell.models.options import Pretrained
+
+
+def square(picture: Image.Image, side: int) -> Image.Image:
+    """Squeezed and not cropped, which would lose half of a phone's picture."""
+    return picture.resize((side, side), Image.Resampling.BICUBIC)
 
 
 class ImageEncoder:
@@ -17,12 +23,12 @@ class ImageEncoder:
         self.side, self.compute = side, compute
         self.processor = load_pretrained(AutoImageProcessor.from_pretrained, source)
         model = load_pretrained(AutoModel.from_pretrained, source, dtype=torch.float32)
-        self.model = getattr(model, "vision_model", model).eval().to(compute.device)  # CLIP has two towers
+        self.model = getattr(model, "vision_model", model)  # CLIP has two towers
+        for_inference(self.model, compute)
 
     @torch.inference_mode()
     def encode(self, pictures: Iterable[Image.Image]) -> np.ndarray:
-        # Squeezed to a square and not cropped, which would lose half of a phone's picture.
-        squares = [picture.resize((self.side, self.side), Image.Resampling.BICUBIC) for picture in pictures]
+        squares = [square(picture, self.side) for picture in pictures]
         inputs = self.processor(squares, do_resize=False, do_center_crop=False, return_tensors="pt")
         with self.compute.autocast():
             states = self.model(inputs["pixel_values"].to(self.compute.device)).last_hidden_state

@@ -1,4 +1,3 @@
-from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -6,42 +5,46 @@ import pyarrow as pa
 
 from showtell.assets.fitting import WEIGHTS
 from showtell.assets.groups import in_groups
+from showtell.assets.networks import VIDEOS_AT_ONCE, loaded_once
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
 from showtell.assets.store.state import total
 from showtell.assets.store.vectors import write_vectors
-from showtell.assets.videos.decode import clips
+from showtell.assets.videos.decode import Clip, clips
 
 if TYPE_CHECKING:
-    from showtell.models.c3d import C3D
+    from showtell.models.batching import Batcher
 
 COLUMNS = {"start_s": pa.float64(), "end_s": pa.float64()}
-CLIPS_AT_ONCE = 16
+GPU_BATCH = 64
+BLOCK_ROWS = 64
 
 
 def extract(step: Step) -> Outcome:
-    @cache
-    @step.loading()
-    def network() -> "C3D":
-        from showtell.models.c3d import C3D
+    def load() -> tuple[int, "Batcher[Clip, np.ndarray]"]:
+        from showtell.models.batching import Batcher
+        from showtell.models.c3d import C3D, ClipEncoder
 
-        return C3D.load(step.result("c3d_weights").read(WEIGHTS)).to(step.compute.device)
+        c3d = C3D.load(step.result("c3d_weights").read(WEIGHTS))
+        encoder = ClipEncoder(c3d, step.compute)
+        return c3d.shape.side, Batcher(
+            lambda batch: encoder.encode([clip.pixels for clip in batch]), step.compute, 1, GPU_BATCH
+        )
+
+    loaded = loaded_once(step, load)
 
     def work(video: str, result: Folder) -> Facts:
-        c3d, settings = network(), step.settings.c3d
-        found = clips(
-            step.source(video), step.videos[video].info, settings.fps, c3d.shape.side, settings.stride
-        )
+        (side, network), settings = loaded(), step.settings.c3d
+        found = clips(step.source(video), step.videos[video].info, settings.fps, side, settings.stride)
+        rows = ((clip.start_s, clip.end_s, vector) for clip, vector in network.map(found))
+        columns = (zip(*block, strict=True) for block in in_groups(rows, BLOCK_ROWS))
         blocks = (
-            (
-                {"start_s": [clip.start_s for clip in group], "end_s": [clip.end_s for clip in group]},
-                c3d.features(np.stack([clip.pixels for clip in group]), step.compute),
-            )
-            for group in in_groups(found, CLIPS_AT_ONCE)
+            ({"start_s": starts, "end_s": ends}, np.stack(vectors)) for starts, ends, vectors in columns
         )
         return {"clips": write_vectors(result, COLUMNS, blocks)}
 
-    manifest = step.refresh(step.keys_after("videos", also=step.inputs["c3d_weights"].record.version), work)
+    keys = step.keys_after("videos", also=step.inputs["c3d_weights"].record.version)
+    manifest = step.refresh(keys, work, VIDEOS_AT_ONCE)
     return Outcome(manifest, lambda _: Summary({"clips": total(manifest, "clips")}))

@@ -1,12 +1,15 @@
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+from PIL import Image
 
 from showtell.assets.detections.labeller import Labeller, choose_labeller
 from showtell.assets.frames.archive import read_pictures
-from showtell.assets.groups import in_groups
+from showtell.assets.networks import VIDEOS_AT_ONCE, loaded_once
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder, Row
@@ -14,6 +17,9 @@ from showtell.assets.store.incremental import Facts
 from showtell.assets.store.keys import digest
 from showtell.assets.store.state import total
 from showtell.models.detectors.boxes import Boxes
+
+if TYPE_CHECKING:
+    from showtell.models.batching import Batcher
 
 SCHEMA = pa.schema(
     {"time_s": pa.int32(), "label": pa.string(), "score": pa.float64(), "box": pa.list_(pa.float64())}
@@ -34,18 +40,17 @@ def as_rows(boxes: Boxes, labels: Mapping[int, str], second: int, size: tuple[in
             yield {"time_s": second, "label": labels[label], "score": round(score, 4), "box": box}
 
 
-def run_detector(step: Step, labeller: Labeller, video: str, seconds: list[int]) -> Iterator[Row]:
-    detector = labeller.detector
-    # A CPU gains little from batches, and its sums would depend on which frames came together.
-    for group in in_groups(seconds, 1 if step.compute.device == "cpu" else GPU_BATCH):
-        pictures = list(read_pictures(step.result("frames", video), group))
-        found = detector.detect(pictures, step.settings.detector.min_score)
-        for second, picture, boxes in zip(group, pictures, found, strict=True):
-            yield from as_rows(boxes, labeller.classes.labels, second, picture.size)
+def load_detector(step: Step, labeller: Labeller) -> "Batcher[Image.Image, Boxes]":
+    from showtell.models.batching import Batcher
+
+    network = partial(labeller.load().detect, min_score=step.settings.detector.min_score)
+    # A CPU takes frames singly, or its sums would depend on which ones an earlier run had left to do.
+    return Batcher(network, step.compute, 1, GPU_BATCH, shape=lambda picture: picture.size)
 
 
 def detect(step: Step) -> Outcome:
     labeller, frames = choose_labeller(step), step.inputs["frames"].finished
+    detector = loaded_once(step, lambda: load_detector(step, labeller))
     window_s = step.settings.pseudo_boxes.window_s
     # A video's results under one detector lie side by side, so that each can draw on the earlier ones.
     families = step.keys_after("frames", also=labeller.identity)
@@ -53,6 +58,11 @@ def detect(step: Step) -> Outcome:
     keys = {
         v: f"{family}/{digest(matches[v].key, window_s)}" for v, family in families.items() if v in matches
     }
+
+    def run_detector(video: str, seconds: list[int]) -> Iterator[Row]:
+        found = detector().map(read_pictures(step.result("frames", video), seconds))
+        for second, (picture, boxes) in zip(seconds, found, strict=True):
+            yield from as_rows(boxes, labeller.classes.labels, second, picture.size)
 
     def work(video: str, result: Folder) -> Facts:
         spoken = step.result("narration_matches", video).read_rows()
@@ -65,12 +75,12 @@ def detect(step: Step) -> Outcome:
                 rows += [row for row in earlier.read_rows() if row["time_s"] in seen]
                 missing -= seen
         if missing:
-            rows += run_detector(step, labeller, video, sorted(missing))
+            rows += run_detector(video, sorted(missing))
         result.write_json(SECONDS, sorted(wanted))
         count = result.write_rows(sorted(rows, key=lambda row: (row["time_s"], -row["score"])), SCHEMA)
         return {"boxes": count, "frames": len(wanted), "frames detected": len(missing)}
 
-    manifest = step.refresh(keys, work)
+    manifest = step.refresh(keys, work, VIDEOS_AT_ONCE)
 
     def summarize(_: Folder) -> Summary:
         counts = {"boxes": total(manifest, "boxes"), "frames near a match": total(manifest, "frames")}

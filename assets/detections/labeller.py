@@ -2,7 +2,6 @@
 
 import json
 from abc import ABC, abstractmethod
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +34,6 @@ class Labeller(ABC):
     def findable(self) -> list[str]:
         """The classes to listen for."""
         return detectable(list(self.classes.labels.values()))
-
-    @cached_property
-    def detector(self) -> Detector:
-        with self.step.loading():
-            return self.load()
 
 
 class EpicLabeller(Labeller):

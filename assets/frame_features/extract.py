@@ -1,10 +1,12 @@
-from functools import cache
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
+from PIL import Image
 
 from showtell.assets.frames.archive import read_pictures
 from showtell.assets.groups import in_groups
+from showtell.assets.networks import VIDEOS_AT_ONCE, loaded_once
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
@@ -13,31 +15,34 @@ from showtell.assets.store.state import total
 from showtell.assets.store.vectors import write_vectors
 
 if TYPE_CHECKING:
-    from showtell.models.image_encoder import ImageEncoder
+    from showtell.models.batching import Batcher
 
-FRAMES_AT_ONCE = 32
+GROUP, GPU_BATCH = 4, 128  # frames
+BLOCK_ROWS = 256
 
 
 def extract(step: Step) -> Outcome:
-    model = step.pin(step.settings.frame_features.model)
+    model, side = step.pin(step.settings.frame_features.model), step.settings.frame_features.side
 
-    @cache
-    @step.loading()
-    def encoder() -> "ImageEncoder":
+    def load() -> "Batcher[Image.Image, np.ndarray]":
+        from showtell.models.batching import Batcher
         from showtell.models.image_encoder import ImageEncoder
 
-        return ImageEncoder(model, step.settings.frame_features.side, step.compute)
+        return Batcher(ImageEncoder(model, side, step.compute).encode, step.compute, GROUP, GPU_BATCH)
+
+    loaded = loaded_once(step, load)
 
     def work(video: str, result: Folder) -> Facts:
-        frames, seconds = (
-            step.result("frames", video),
-            range(step.inputs["frames"].manifest[video].facts["frames"]),
-        )
-        blocks = (
-            ({"time_s": group}, encoder().encode(read_pictures(frames, group)))
-            for group in in_groups(seconds, FRAMES_AT_ONCE)
-        )
+        network = loaded()
+        from showtell.models.image_encoder import square
+
+        seconds = range(step.inputs["frames"].manifest[video].facts["frames"])
+        # Shrunk here, by as many cores as there are videos, so that a GPU does not wait for it.
+        squares = (square(picture, side) for picture in read_pictures(step.result("frames", video), seconds))
+        vectors = (vector for _, vector in network.map(squares))
+        groups = zip(in_groups(seconds, BLOCK_ROWS), in_groups(vectors, BLOCK_ROWS), strict=True)
+        blocks = (({"time_s": times}, np.stack(block)) for times, block in groups)
         return {"vectors": write_vectors(result, {"time_s": pa.int32()}, blocks)}
 
-    manifest = step.refresh(step.keys_after("frames", also=model.identity), work)
+    manifest = step.refresh(step.keys_after("frames", also=model.identity), work, VIDEOS_AT_ONCE)
     return Outcome(manifest, lambda _: Summary({"vectors": total(manifest, "vectors"), "model": model.name}))

@@ -10,6 +10,7 @@ from transformers import AutoImageProcessor, AutoModelForZeroShotObjectDetection
 
 from showtell.models.detectors.boxes import Boxes
 from showtell.models.devices import Compute
+from showtell.models.inference import for_inference
 from showtell.models.model_files import load_pretrained
 from showtell.models.options import Pretrained
 
@@ -26,6 +27,7 @@ class OpenVocabularyDetector:
         load = AutoModelForZeroShotObjectDetection.from_pretrained
         self.model = load_pretrained(load, source, dtype=torch.float32).eval().to(compute.device)
         self.queries = self.encode(source, classes)
+        for_inference(getattr(self.model, self.model.config.model_type).vision_model, compute)
 
     @torch.inference_mode()
     def encode(self, source: Pretrained, classes: Sequence[str]) -> Tensor:

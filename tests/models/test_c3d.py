@@ -1,11 +1,13 @@
 import os
+from functools import partial
 
 import pytest
 import torch
 from torch.nn import functional
 
-from showtell.models.c3d import C3D, read_published
+from showtell.models.c3d import C3D, ClipEncoder, read_published
 from showtell.models.checkpoints import pack
+from showtell.models.devices import Compute
 from showtell.models.options import C3DShape
 
 CHANNELS = {"1a": 1, "2a": 2, "3a": 4, "3b": 4, "4a": 8, "4b": 8, "5a": 8, "5b": 8}
@@ -58,6 +60,32 @@ def test_published_layouts_give_fc6(tmp_path, layout):
     published = read_published(path)
     reloaded = C3D.load(pack(published, {"shape": published.shape.model_dump()}))
     torch.testing.assert_close(reloaded(clips), by_the_book(state, clips, mean), rtol=1e-3, atol=1e-2)
+
+
+@pytest.mark.parametrize("precision, least_cosine", [("float32", 0.999999), ("bfloat16", 0.999)])
+def test_the_encoder_gives_fc6(tmp_path, precision, least_cosine):
+    state = save_mmaction2(tmp_path / "weights.pth", width=4)
+    clips = torch.randint(0, 256, (2, 16, 112, 112, 3), dtype=torch.uint8)
+    encoder = ClipEncoder(read_published(tmp_path / "weights.pth"), Compute("cpu", precision))
+    found, expected = (
+        torch.tensor(encoder.encode(list(clips.numpy()))),
+        by_the_book(state, clips, (104, 117, 128)),
+    )
+    assert torch.cosine_similarity(found, expected).min() > least_cosine
+    assert found.norm() == pytest.approx(expected.norm(), rel=0.01)
+
+
+def test_a_long_run_is_compiled_as_one_graph_for_any_batch(monkeypatch):
+    graphs = []
+    backend = lambda graph, inputs: graphs.append(graph) or graph  # noqa: E731
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    encoder = ClipEncoder(C3D(C3DShape(width=2, side=32)), Compute("cpu", "bfloat16"), compile_after=5)
+    clips = list(torch.randint(0, 256, (5, 16, 32, 32, 3), dtype=torch.uint8).numpy())
+    expected = encoder.encode(clips)
+    assert not graphs
+    for size in (5, 4, 3, 2):
+        assert encoder.encode(clips[:size]) == pytest.approx(expected[:size], abs=0.02)
+    assert len(graphs) == 2
 
 
 def test_the_full_network_has_the_published_sizes():

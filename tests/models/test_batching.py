@@ -1,0 +1,99 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count, islice
+
+import pytest
+import torch
+
+from showtell.models.batching import Batcher
+from showtell.models.devices import Compute
+
+GPU = Compute("cuda")  # the networks here never touch it
+
+
+@pytest.fixture
+def cores(request):
+    before = torch.get_num_threads()
+    torch.set_num_threads(getattr(request, "param", 3))
+    yield torch.get_num_threads()
+    torch.set_num_threads(before)
+
+
+def test_a_cpu_never_mixes_videos_and_keeps_their_order(cores):
+    batcher = Batcher(lambda batch: [tuple(batch)] * len(batch), Compute(), 2, 8)
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(lambda video: list(batcher.map(video)), ["abc", "", "defg"]))
+    assert [["".join(batch) for _, batch in video] for video in found] == [
+        ["ab", "ab", "c"],
+        [],
+        ["de", "de", "fg", "fg"],
+    ]
+
+
+@pytest.mark.parametrize("cores, lanes, width", [(3, 3, 1), (16, 8, 2)], indirect=["cores"])
+def test_one_video_keeps_every_core_busy_and_later_work_gets_them_back(cores, lanes, width):
+    together = threading.Barrier(lanes, timeout=30)
+
+    def network(batch):
+        together.wait()
+        return [torch.get_num_threads()]
+
+    with ThreadPoolExecutor(1) as loader:
+        batcher = loader.submit(Batcher, network, Compute(), 1, 8).result()
+    assert [threads for _, threads in batcher.map(range(lanes))] == [width] * lanes
+    with ThreadPoolExecutor(1) as later:
+        assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == cores
+
+
+def test_a_gpu_batch_spans_videos_but_not_shapes():
+    batches, all_waiting = [], threading.Event()
+
+    def network(batch):
+        all_waiting.wait(30)
+        batches.append(batch)
+        return [item.upper() for item in batch]
+
+    batcher = Batcher(network, GPU, 1, 3, shape=len)
+    groups = [batcher.submit([item]) for item in ["first", "a", "bb", "c", "dd", "e", "f"]]
+    all_waiting.set()
+    assert [group.results.result() for group in groups[1:]] == [["A"], ["BB"], ["C"], ["DD"], ["E"], ["F"]]
+    assert batches == [["first"], ["a", "c", "e"], ["bb", "dd"], ["f"]]
+
+
+def network_with_room_for(most, sizes):
+    def network(batch):
+        sizes.append(len(batch))
+        if len(batch) > most:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return [-item for item in batch]
+
+    return network
+
+
+def test_out_of_memory_lowers_the_batch_for_good_and_loses_nothing(caplog):
+    sizes = []
+    batcher = Batcher(network_with_room_for(3, sizes), GPU, 8, 8)
+    assert list(batcher.map(range(16))) == [(n, -n) for n in range(16)]
+    assert sizes == [8, 4] + [2] * 8 and "batches of 2" in caplog.text
+
+
+def test_out_of_memory_on_one_item_is_raised():
+    with pytest.raises(torch.OutOfMemoryError):
+        list(Batcher(network_with_room_for(0, []), GPU, 4, 8).map(range(4)))
+
+
+def test_reading_stays_only_a_little_ahead(cores):
+    numbers = count()
+    assert len(list(islice(Batcher(list, Compute(), 1, 8).map(numbers), 100))) == 100
+    assert next(numbers) <= 100 + 2 * cores
+
+
+def test_a_video_that_breaks_off_leaves_the_others_alone(cores):
+    def broken():
+        yield from range(20)
+        raise EOFError
+
+    batcher = Batcher(list, Compute(), 1, 8)
+    with pytest.raises(EOFError):
+        list(batcher.map(broken()))
+    assert list(batcher.map("ab")) == [("a", "a"), ("b", "b")] and not batcher.waiting
