@@ -72,7 +72,7 @@ def test_the_encoder_gives_fc6(tmp_path, precision, least_cosine):
         by_the_book(state, clips, (104, 117, 128)),
     )
     assert torch.cosine_similarity(found, expected).min() > least_cosine
-    assert found.norm() == pytest.approx(expected.norm(), rel=0.01)
+    assert found.norm().item() == pytest.approx(expected.norm().item(), rel=0.01)
 
 
 def test_a_long_run_is_compiled_as_one_graph_for_any_batch(monkeypatch):
