@@ -14,7 +14,8 @@ import torch
 
 from showtell.models.devices import Compute
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # Each lane holds a batch's activations, and all share Python's lock. Further cores make the lanes wider.
 MOST_LANES = 8

@@ -103,8 +103,8 @@ class ClipEncoder:
         self.clips_seen += len(batch)
         if not is_due:
             return self.c3d(batch)
-        # A second size of batch makes torch compile once more, for any size.
-        self.compiled = self.compiled or torch.compile(self.c3d)
+        if self.compiled is None:
+            self.compiled = torch.compile(self.c3d)  # at the second size of batch once more, for any size
         with torch._dynamo.config.patch(suppress_errors=True):  # without Triton, it runs as it is
             return self.compiled(batch)
 

@@ -38,7 +38,7 @@ def extract(step: Step) -> Outcome:
     def work(video: str, result: Folder) -> Facts:
         (side, network), settings = loaded(), step.settings.c3d
         found = clips(step.source(video), step.videos[video].info, settings.fps, side, settings.stride)
-        rows = ((clip.start_s, clip.end_s, vector) for clip, vector in network.map(found))
+        rows = ((clip.start_s, clip.end_s, vector) for clip, vector in network.map(step.until_stopped(found)))
         columns = (zip(*block, strict=True) for block in in_groups(rows, BLOCK_ROWS))
         blocks = (
             ({"start_s": starts, "end_s": ends}, np.stack(vectors)) for starts, ends, vectors in columns

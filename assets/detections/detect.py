@@ -60,7 +60,7 @@ def detect(step: Step) -> Outcome:
     }
 
     def run_detector(video: str, seconds: list[int]) -> Iterator[Row]:
-        found = detector().map(read_pictures(step.result("frames", video), seconds))
+        found = detector().map(read_pictures(step.result("frames", video), step.until_stopped(seconds)))
         for second, (picture, boxes) in zip(seconds, found, strict=True):
             yield from as_rows(boxes, labeller.classes.labels, second, picture.size)
 

@@ -39,7 +39,7 @@ def extract(step: Step) -> Outcome:
         seconds = range(step.inputs["frames"].manifest[video].facts["frames"])
         # Shrunk here, by as many cores as there are videos, so that a GPU does not wait for it.
         squares = (square(picture, side) for picture in read_pictures(step.result("frames", video), seconds))
-        vectors = (vector for _, vector in network.map(squares))
+        vectors = (vector for _, vector in network.map(step.until_stopped(squares)))
         groups = zip(in_groups(seconds, BLOCK_ROWS), in_groups(vectors, BLOCK_ROWS), strict=True)
         blocks = (({"time_s": times}, np.stack(block)) for times, block in groups)
         return {"vectors": write_vectors(result, {"time_s": pa.int32()}, blocks)}

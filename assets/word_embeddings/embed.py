@@ -52,7 +52,7 @@ def embed(step: Step) -> Outcome:
 
     def work(video: str, result: Folder) -> Facts:
         matches = step.result("narration_matches", video).read_rows()
-        vectors = (vector for _, vector in loaded().map(matches)) if matches else ()
+        vectors = (vector for _, vector in loaded().map(step.until_stopped(matches))) if matches else ()
         groups = zip(
             *(in_groups(part, SENTENCES_AT_ONCE) for part in (range(len(matches)), vectors)), strict=True
         )
