@@ -45,6 +45,7 @@ def train_task(
     `score_name` says what the task's validation measures. Where the result's key does not fix the samples,
     `data` is any JSON value that does.
     """
+    from showtell.assets.crew import ranks_for
     from showtell.assets.saves import StoredSaves
     from showtell.models.training import train
 
@@ -54,13 +55,18 @@ def train_task(
     key = result.path.rpartition("/")[2]
     saves = StoredSaves(step.store.saves(step.stage.name, key), identity, step.tell)
     try:
-        with memory_explained(f"Lower its batch_size, which is {schedule.batch_size}."):
-            history = train(task, schedule, step.compute, step.track, saves)
+        with (
+            memory_explained(f"Lower its batch_size, which is {schedule.batch_size}."),
+            ranks_for(step, key, identity) as ranks,
+        ):
+            history = train(task, schedule, step.compute, step.track, None if ranks.rank else saves, ranks)
     except FloatingPointError as error:
         raise ShowtellError(f"Training diverged: {error}. Lower its learning_rate.") from error
     result.write_json("history.json", dataclasses.asdict(history))
     result.write(CURVES, plot_history(history, score_name))
     facts: Facts = {"steps": max(history.losses), "kept step": history.kept_step}
+    if ranks.count > 1:
+        facts["ranks"] = ranks.count
     if saves.resumed_from:
         facts["resumed from step"] = saves.resumed_from
     if history.validation:

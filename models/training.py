@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -13,6 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from showtell.models.devices import Compute
 from showtell.models.options import Schedule
+from showtell.models.ranks import ALONE, Ranks
 from showtell.models.stop_signals import stops_postponed
 from showtell.models.training_state import History, TrainingState
 
@@ -26,6 +28,7 @@ class Task(Protocol):
 
     Whatever one step leaves for the next must be a parameter or buffer of `model`, or a save will lack it.
     A task may set `samples_at_once`: a larger batch then comes in parts, whose gradients are averaged.
+    On several ranks, a module that keeps something of its samples needs `gathering`, as VTC has.
     """
 
     @property
@@ -41,7 +44,7 @@ class Task(Protocol):
         """Named terms, already weighted."""
 
     def validate(self) -> float | None:
-        """A score to maximise, or None when there is nothing to validate on."""
+        """A score to maximise, or None when there is nothing to validate on. See `ranks.shared_out`."""
 
 
 class Saves(Protocol):
@@ -60,14 +63,21 @@ def epoch_order(seed: int, epoch: int, samples: int) -> np.ndarray:
 
 
 class Batches(Dataset):
-    """Each step's batch, or its parts in turn, as a function of the seed and the step alone."""
+    """Each step's batch, or its parts in turn, as a function of the seed and the step alone.
 
-    def __init__(self, task: Task, schedule: Schedule) -> None:
+    Ranks deal a batch among them, so neither its samples nor the number of steps depend on how many they are.
+    """
+
+    def __init__(self, task: Task, schedule: Schedule, ranks: Ranks = ALONE) -> None:
         self.task, self.seed, self.size = task, schedule.seed, min(schedule.batch_size, len(task))
-        self.per_epoch = len(task) // self.size
+        self.ranks, self.per_epoch = ranks, len(task) // self.size
         whole = self.per_epoch * schedule.epochs
         self.steps = min(whole, schedule.max_steps or whole)
-        self.parts = math.ceil(self.size / getattr(task, "samples_at_once", self.size))
+        own = range(ranks.rank, self.size, ranks.count)  # places in a batch
+        # A rank that gets none repeats the first sample for no weight, and so its moving averages keep step.
+        self.is_spare, self.places = not own, own or range(1)
+        self.parts = math.ceil(len(self.places) / getattr(task, "samples_at_once", self.size))
+        self.divisor = self.parts * self.size / len(own) if own else math.inf  # of a part's losses
 
     def __len__(self) -> int:
         return self.steps * self.parts
@@ -76,9 +86,8 @@ class Batches(Dataset):
         step, part = divmod(number, self.parts)
         epoch, place = divmod(step, self.per_epoch)
         indexes = epoch_order(self.seed, epoch, len(self.task))[place * self.size : (place + 1) * self.size]
-        return self.task.batch(
-            indexes[part :: self.parts].tolist(), np.random.default_rng([self.seed, 1, number])
-        )
+        rng = np.random.default_rng([self.seed, 1, number * self.ranks.count + self.ranks.rank])
+        return self.task.batch(indexes[self.places[part :: self.parts]].tolist(), rng)
 
 
 def rate_factor(step: int, steps: int, schedule: Schedule) -> float:
@@ -112,13 +121,25 @@ def load_batches(batches: Batches, first: int, compute: Compute) -> Iterator[Any
     )
 
 
-def add_gradients(task: Task, batch: Any, parts: int, compute: Compute) -> tuple[list[str], Tensor]:
+def add_gradients(task: Task, batch: Any, divisor: float, compute: Compute) -> tuple[list[str], Tensor]:
     """Of one of a step's parts. Gives the names of the loss terms, and this part's share of each."""
     with compute.autocast():
         losses = task.losses(batch)
-    terms = torch.stack([loss.float() for loss in losses.values()]) / parts
+    terms = torch.stack([loss.float() for loss in losses.values()]) / divisor
     terms.sum().backward()
     return list(losses), terms.detach()
+
+
+def find_gradients(batches: Batches, loader: Iterator[Any], compute: Compute) -> tuple[list[str], Tensor]:
+    """Of this rank's share of the next batch."""
+    task, ranks = batches.task, batches.ranks
+    with ExitStack() as stack:
+        for module in task.model.modules() if ranks.count > 1 else ():
+            if hasattr(module, "gathering"):
+                stack.enter_context(module.gathering(ranks, batches.is_spare))  # type: ignore[operator]
+        parts = [add_gradients(task, next(loader), batches.divisor, compute) for _ in range(batches.parts)]
+    names, shares = zip(*parts, strict=True)
+    return names[0], torch.stack(shares).sum(0)
 
 
 def learn(state: TrainingState, terms: Tensor, rate: float) -> None:
@@ -137,9 +158,10 @@ def record_losses(state: TrainingState, names: Iterable[str]) -> None:
     state.history.losses[state.step] = dict(zip(names, means.tolist(), strict=True))
 
 
-def keep_if_best(state: TrainingState, task: Task) -> None:
+def keep_if_best(state: TrainingState, task: Task, ranks: Ranks) -> None:
     state.model.eval()
-    score, history = task.validate(), state.history
+    with ranks.sharing_out():
+        score, history = task.validate(), state.history
     if score is not None:
         history.validation[state.step] = score
     if score is None or score == max(history.validation.values()):
@@ -154,14 +176,20 @@ def train(
     compute: Compute,
     track: Callable[[Iterable[Any], int], Iterable[Any]] = lambda steps, count: steps,
     saves: Saves | None = None,
+    ranks: Ranks = ALONE,
 ) -> History:
-    """Goes on from the latest save. Leaves the model in eval mode, with the weights that validated best."""
-    model, batches = task.model.to(compute.device), Batches(task, schedule)
+    """Goes on from the latest save. Leaves the model in eval mode, with the weights that validated best.
+
+    Of several ranks, only the first has `saves`.
+    """
+    model, batches = task.model.to(compute.device), Batches(task, schedule, ranks)
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     state = TrainingState(model, build_optimizer(parameters, schedule), compute.device)
     if saves and (save := saves.latest()):
         state.restore(save)
         del save  # as large as several copies of the model
+    if ranks.count > 1:
+        state.restore(ranks.from_first(b"" if ranks.rank else state.pack()))
     steps, loader = batches.steps, load_batches(batches, state.step, compute)
     validate_at = {math.ceil(steps * (n + 1) / schedule.validations) for n in range(schedule.validations)}
 
@@ -169,15 +197,16 @@ def train(
     for _ in track(range(state.step, steps), steps - state.step):
         with stops_postponed() as stops:  # only the state between two steps can be saved
             state.optimizer.zero_grad()
-            parts = [add_gradients(task, next(loader), batches.parts, compute) for _ in range(batches.parts)]
-            names, shares = zip(*parts, strict=True)
+            ranks.reseed(schedule.seed, state.step, compute.device)
+            names, terms = find_gradients(batches, loader, compute)
             rate = schedule.learning_rate * rate_factor(state.step, steps, schedule)
-            learn(state, torch.stack(shares).sum(0), rate)
+            learn(state, ranks.add_up(parameters, terms), rate)
             if state.step % math.ceil(steps / LOSS_POINTS) == 0 or state.step in validate_at:
-                record_losses(state, names[0])
+                record_losses(state, names)
             if state.step in validate_at:
-                keep_if_best(state, task)
-            if saves and (stops or saves.is_due()):
+                keep_if_best(state, task, ranks)
+            [is_stopping] = ranks.on_any([bool(stops)])
+            if saves and (is_stopping or stops or saves.is_due()):
                 saves.add(state)
 
     model.load_state_dict(state.best)

@@ -1,10 +1,14 @@
 """Video-text contrast (VTC) with momentum encoders, two queues and distillation."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from showtell.models.ranks import Ranks
 
 MOMENTUM, DISTILLATION, FIRST_TEMPERATURE = 0.995, 0.3, 0.1
 
@@ -33,7 +37,7 @@ def contrast_loss(query: Tensor, teacher: Tensor, keys: Tensor, same: Tensor, te
 class VideoTextContrast(nn.Module):
     queues: Tensor  # [2, size, width]: video, then text
     queue_ids: Tensor  # the query that each pair of vectors came from
-    oldest: Tensor  # the place that is written next
+    oldest: Tensor  # the place that is written next, modulo the size
 
     def __init__(self, video: Side, text: Side, queue_size: int) -> None:
         super().__init__()
@@ -55,8 +59,22 @@ class VideoTextContrast(nn.Module):
         if len(ids) > size:
             return teachers, ids
         places = (self.oldest + torch.arange(len(ids), device=ids.device)) % size
-        self.oldest.add_(len(ids)).remainder_(size)
+        self.oldest.add_(len(ids))
         return self.queues.index_copy_(1, places, teachers), self.queue_ids.index_copy_(0, places, ids)
+
+    @contextmanager
+    def gathering(self, ranks: Ranks, is_spare: bool) -> Iterator[None]:
+        """Around a step, after which every rank's queues hold what all of them added.
+
+        Not within `enqueue`: ranks record their CUDA graphs at different steps, and must not exchange there.
+        """
+        first, size, device = int(self.oldest), len(self.queue_ids), self.oldest.device
+        yield
+        places = torch.arange(first, first if is_spare else int(self.oldest), device=device)[-size:] % size
+        added = ranks.from_each((self.queues[:, places].cpu(), self.queue_ids[places].cpu()))
+        teachers, ids = torch.cat([part for part, _ in added], 1), torch.cat([part for _, part in added])
+        self.oldest.fill_(first)
+        self.enqueue(teachers[:, -size:].to(device), ids[-size:].to(device))
 
     def forward(self, video: Tensor, inside: Tensor, words: Tensor, present: Tensor, ids: Tensor) -> Tensor:
         inputs = [(video, inside), (words, present)]
