@@ -81,15 +81,19 @@ class Shards:
         return sorted({row["video"] for row in self.parts() if row["split"] == split})
 
     def raw(self, row: Row, only: str | None = None) -> dict[str, bytes]:
-        with self.folder.open(row["shard"]) as file:
-            sample = {}
-            for member in row["members"]:
-                if only in (None, member["name"]):
-                    file.seek(member["offset"])
-                    sample[member["name"]] = data = file.read(member["size"])
-                    if member.get("crc") not in (None, zlib.crc32(data)):
-                        tar = f"{self.folder.path}/{row['shard']}"
-                        raise Damaged(f"{tar} is damaged. The next run of the shards rebuilds it.")
+        members = [member for member in row["members"] if only in (None, member["name"])]
+        if not members:
+            return {}
+        # One read, and so one request to a server: a sample's members lie side by side.
+        start = members[0]["offset"]
+        block = self.folder.read(row["shard"], start, members[-1]["offset"] + members[-1]["size"])
+        sample = {}
+        for member in members:
+            offset = member["offset"] - start
+            sample[member["name"]] = data = block[offset : offset + member["size"]]
+            if member.get("crc") not in (None, zlib.crc32(data)):
+                tar = f"{self.folder.path}/{row['shard']}"
+                raise Damaged(f"{tar} is damaged. The next run of the shards rebuilds it.")
         return sample
 
     def sample(self, row: Row, only: str | None = None) -> dict[str, Any]:

@@ -21,6 +21,9 @@ Sample = dict[str, Any]  # as WebDataset takes it
 
 MAX_DEAD_SHARE = 0.2
 SMALL_BYTES = 256e6  # a set this small is cheap to rewrite, so it never keeps a dead sample
+# These two keep a folder to a few thousand files, however large the set and however often it grows.
+MAX_UPDATES = 1000  # each adds an index, and small tars
+TARS_OF_ONE_SIZE = 1000  # after which they are twice as large
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ def write_tars(
             written = 0
             for sample in chain([opening], samples):
                 written += writer.write(sample)
-                if written >= max_bytes:
+                if written >= max_bytes * 2 ** (number // TARS_OF_ONE_SIZE):
                     break
         rows += [{"key": k, "shard": name, "members": found} for k, found in members_in(folder, name).items()]
     return rows
@@ -81,6 +84,8 @@ class ShardUpdate:
             step.tally.count(entry, computed=False)
 
     def needs_compacting(self) -> bool:
+        if self.old and self.step.number - int(self.old.folder.path.rpartition("/")[2]) >= MAX_UPDATES:
+            return True
         dead, everything = size_of(row for row in self.rows if not row["live"]), size_of(self.rows)
         return dead > 0 and (everything < SMALL_BYTES or dead > MAX_DEAD_SHARE * everything)
 
@@ -100,7 +105,7 @@ class ShardUpdate:
         if old and not (self.damaged or self.needs_compacting()):
             folder = old.folder
         else:
-            folder = step.store.root / f"shards/{step.stage.name}/{step.number:06d}"
+            folder = (step.store.root / f"shards/{step.stage.name}").numbered(step.number)
             moving, self.rows = [row for row in self.rows if row["live"]], []
         listed = {row["shard"] for row in self.rows}
         newest_index = index_name(step.previous.record.number if step.previous else 0)

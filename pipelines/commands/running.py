@@ -88,7 +88,9 @@ def demo(
 
 @app.command()
 def run(
-    videos: Annotated[Path | None, typer.Argument(help="The folder of videos. It is remembered.")] = None,
+    videos: Annotated[
+        str | None, typer.Argument(help="The folder of videos, or its fsspec address. It is remembered.")
+    ] = None,
     project: ProjectFolder = HERE,
     select: Annotated[
         list[str] | None, typer.Option(metavar="ASSET", help="Only this and what it needs.")
@@ -124,7 +126,8 @@ def run(
 
     stages, changes = with_upstreams(select or []), dict(map(parse_assignment, assignments or []))
     changes |= {"preset": preset} if preset else {}
-    changes |= {"videos.folder": str(videos.resolve())} if videos else {}
+    if videos:
+        changes["videos.folder"] = videos if "://" in videos else str(Path(videos).resolve())
     changes = within_project(project.resolve(), changes)
     if not changes.keys() & {"videos.folder", "grounding.feature_files"}:
         require_project(project)
