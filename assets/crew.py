@@ -43,6 +43,18 @@ class Order:
     identity: str  # of the samples, the network and the schedule
 
 
+@contextmanager
+def output_to_stderr() -> Iterator[None]:
+    """gloo's C++ greets on standard output, which `--json` needs for itself."""
+    usual = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(usual, 1)
+        os.close(usual)
+
+
 class Crew:
     """This process's place among those that the launcher started."""
 
@@ -53,7 +65,7 @@ class Crew:
         if self.has_gpus:  # which "cuda" then stands for
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
         backend = "cpu:gloo,cuda:nccl" if self.has_gpus else "gloo"
-        with exchanging():
+        with exchanging(), output_to_stderr():
             distributed.init_process_group(backend, timeout=TRAINING_PATIENCE)
             self.idle = distributed.new_group(backend="gloo", timeout=IDLE_PATIENCE)
         self.ranks = Ranks(distributed.get_rank(), distributed.get_world_size())
