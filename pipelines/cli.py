@@ -8,6 +8,7 @@ from showtell.assets.errors import ShowtellError
 from showtell.pipelines.commands import experiments, reading, running, score
 from showtell.pipelines.commands.arguments import tell
 from showtell.pipelines.environment import prepare_environment
+from showtell.pipelines.launcher import first_rank_only
 
 app = typer.Typer(
     help="From a folder of narrated videos to training data, two trained models and their scores.",
@@ -25,7 +26,8 @@ app.add_typer(score.app, name="score")
 def main() -> None:
     prepare_environment()
     try:
-        app()
+        with first_rank_only():
+            app()
     except (ShowtellError, OSError) as error:
         tell(f"Error: {error}")
         sys.exit(1)
