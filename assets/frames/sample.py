@@ -13,15 +13,23 @@ from showtell.assets.store.state import total, without_failures
 from showtell.assets.videos.decode import jpeg_frames
 
 SCHEMA = pa.schema({"time_s": pa.int32()})
+MAX_THREADS = 16  # of one decoder; ffmpeg goes no further either
 
 
 def sample(step: Step) -> Outcome:
+    keys, cores = step.keys_after("videos"), os.cpu_count() or 1
+    known = step.previous.manifest if step.previous else {}
+    new = sum(video not in known or known[video].key != key for video, key in keys.items())
+    # A core for each video costs least. Only a few videos share the cores that would be idle.
+    threads = min(max(cores // new, 1), MAX_THREADS) if new else 1
+
     def work(video: str, result: Folder) -> Facts:
-        jpegs = jpeg_frames(step.source(video), step.videos[video].info, step.settings.frames.jpeg_quality)
-        seconds = range(write_frames(result, jpegs))
+        quality = step.settings.frames.jpeg_quality
+        jpegs = jpeg_frames(step.source(video), step.videos[video].info, quality, threads)
+        seconds = range(write_frames(result, step.until_stopped(jpegs)))
         return {"frames": result.write_rows(({"time_s": second} for second in seconds), SCHEMA)}
 
-    manifest = step.refresh(step.keys_after("videos"), work, threads=os.cpu_count() or 1)
+    manifest = step.refresh(keys, work, threads=cores)
 
     def summarize(state: Folder) -> Summary:
         tiles = []

@@ -4,21 +4,21 @@ The generators stream, so memory does not grow with the video's length. Any of t
 after it has yielded, and what it yielded should then be dropped.
 """
 
-import io
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from showtell.assets.errors import BadFile
 from showtell.assets.text_files import MAX_SUBTITLE_BYTES
 from showtell.assets.videos.blame import checks_blame, stream_checks_blame
 from showtell.assets.videos.breaks import step_at
-from showtell.assets.videos.pictures import pictures_at_rate, pictures_at_times
+from showtell.assets.videos.jpeg import to_jpeg
+from showtell.assets.videos.pictures import Output, pictures_at_rate, pictures_at_times
 from showtell.assets.videos.probe import SubtitleStream, VideoInfo
 from showtell.assets.videos.process import ffmpeg_input, records, run_ffmpeg
 
@@ -32,27 +32,29 @@ class Clip:
     pixels: np.ndarray  # uint8, 16 x side x side x 3, RGB
 
 
-def jpeg_frames(path: Path, info: VideoInfo, quality: int = 90) -> Iterator[bytes]:
+def jpeg_frames(path: Path, info: VideoInfo, quality: int = 90, threads: int = 1) -> Iterator[bytes]:
     """Item t is the picture on screen at second t, for every whole t before the video's end."""
-    with closing(pictures_at_rate(path, info, 1, (info.width, info.height))) as pictures:
-        yield from (_jpeg(picture, quality) for picture in pictures)
+    return pictures_at_rate(path, info, 1, _jpegs(info, quality, threads))
 
 
 def jpeg_frames_at(
     path: Path, info: VideoInfo, times_s: Sequence[float], quality: int = 90
 ) -> Iterator[bytes]:
     """The picture on screen at each of the ascending times; outside the video, the first or the last."""
-    with closing(pictures_at_times(path, info, times_s, (info.width, info.height))) as pictures:
-        yield from (_jpeg(picture, quality) for picture in pictures)
+    return pictures_at_times(path, info, times_s, _jpegs(info, quality))
 
 
-def clips(path: Path, info: VideoInfo, fps: float, side: int, stride: int) -> Iterator[Clip]:
-    """Centre crops of 16 frames at `fps`, one every `stride` frames, until one reaches the video's end."""
+def clips(
+    path: Path, info: VideoInfo, fps: float, side: int, stride: int, device: str = "cpu", threads: int = 1
+) -> Iterator[Clip]:
+    """Centre crops of 16 frames at `fps`, one every `stride` frames, until one reaches the video's end.
+
+    With a CUDA `device`, some of the calls in progress are decoded by NVDEC.
+    """
     scale = side * 128 / 112 / min(info.width, info.height)  # C3D crops 112 pixels from 128
-    width, height = round(info.width * scale), round(info.height * scale)
-    left, top = (width - side) // 2, (height - side) // 2
-    with closing(pictures_at_rate(path, info, fps, (width, height))) as pictures:
-        crops = (picture[top : top + side, left : left + side] for picture in pictures)
+    size = round(info.width * scale), round(info.height * scale)
+    output = Output(size, np.ascontiguousarray, (side, side), threads, device)
+    with closing(pictures_at_rate(path, info, fps, output)) as crops:
         for first, frames in windows(crops, stride):
             yield Clip(first / fps, min((first + CLIP_FRAMES) / fps, info.duration_s), np.stack(frames))
 
@@ -115,7 +117,5 @@ def subtitle_text(path: Path, info: VideoInfo, stream: SubtitleStream) -> str:
     return text.decode(errors="replace")
 
 
-def _jpeg(picture: np.ndarray, quality: int) -> bytes:
-    buffer = io.BytesIO()
-    Image.fromarray(picture).save(buffer, "JPEG", quality=quality)
-    return buffer.getvalue()
+def _jpegs(info: VideoInfo, quality: int, threads: int = 1) -> Output[bytes]:
+    return Output((info.width, info.height), partial(to_jpeg, quality=quality), threads=threads)

@@ -1,6 +1,6 @@
 """Map HDR, which otherwise looks washed out, to ordinary colours. Not every ffmpeg build has zscale."""
 
-from ffmpeg.nodes import FilterableStream
+from showtell.assets.videos.process import Filter
 
 # From a code value, `val`, to light in cd/m², by ITU-R BT.2100. HLG's system gamma goes on each channel.
 _PQ = "pow(val/maxval,1/78.84375)"
@@ -17,13 +17,13 @@ BT2020_TO_BT709 = {
 }
 
 
-def tone_map(stream: FilterableStream, transfer: str) -> FilterableStream:
+def tone_map(transfer: str) -> list[Filter]:
     """Keep light as it is up to half of white, and roll it off smoothly above. The result is 16-bit RGB."""
     roll_off = f"st(0,{TO_LIGHT[transfer]}/{WHITE});maxval*if(lt(ld(0),0.5),ld(0),0.5+0.5*tanh(2*ld(0)-1))"
     gamma = "maxval*pow(val/maxval,1/2.4)"
-    return (
-        stream.filter("format", "rgb48le")
-        .filter("lutrgb", r=roll_off, g=roll_off, b=roll_off)
-        .filter("colorchannelmixer", **BT2020_TO_BT709)
-        .filter("lutrgb", r=gamma, g=gamma, b=gamma)
-    )
+    return [
+        ("format", {"pix_fmts": "rgb48le"}),
+        ("lutrgb", dict.fromkeys("rgb", roll_off)),
+        ("colorchannelmixer", BT2020_TO_BT709),
+        ("lutrgb", dict.fromkeys("rgb", gamma)),
+    ]

@@ -1,4 +1,4 @@
-"""Read a file's header and the times of all its packets, in one launch of ffprobe and with no decoding.
+"""Read a file's header and the times of all its packets, with no decoding.
 
 Headers lie: half an MP4 claims its full length, and a browser's recording claims none.
 """
@@ -8,12 +8,13 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from showtell.assets.videos.process import FILE, INPUT_OPTIONS, run
+from showtell.assets.videos.worker import Declined, in_worker
 
 ENTRIES = (
     "packet=stream_index,pts_time,dts_time,duration_time,flags,pos,size"
@@ -85,6 +86,15 @@ class Track:
 
 def read_packets(path: Path, header_only: bool = False) -> tuple[dict[str, Any], dict[int, Track]]:
     """ffprobe's `streams` and `format`, and a track for each stream index."""
+    from showtell.assets.videos.plain_packets import plain_packets  # PyAV is slow to import
+
+    with suppress(Declined):
+        [found] = in_worker(plain_packets, path, header_only)
+        return found
+    return _by_ffprobe(path, header_only)
+
+
+def _by_ffprobe(path: Path, header_only: bool) -> tuple[dict[str, Any], dict[int, Track]]:
     options = [word for name, value in INPUT_OPTIONS.items() for word in (f"-{name}", value)]
     if header_only:
         options += ["-read_intervals", "%+#1"]

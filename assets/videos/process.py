@@ -8,7 +8,7 @@ import signal
 import subprocess
 import time
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -27,6 +27,7 @@ LOG_BYTES = 8192  # a damaged file logs a line for every frame
 FORMATS = "asf,avi,dv,flv,matroska,mov,mpeg,mpegts,mxf,ogg"
 INPUT_OPTIONS = {"format_whitelist": FORMATS, "protocol_whitelist": "file"}
 FILE = "<file>"  # stands for the file in a command: ffmpeg-python cannot hold a name that is not UTF-8
+Filter = tuple[str, Mapping[str, object]]  # a name and options, for the ffmpeg program and PyAV alike
 
 MACHINE_FAULT = re.compile(
     r".*(no decoder found|Decoder \(codec .*\) not found|Unknown encoder|No such filter|Unrecognized option"
@@ -61,6 +62,10 @@ REASONS = {
         f"The file is damaged or truncated: part of its data is missing. {REMEDY}"
     ),
 }
+
+
+class Interrupted(ShowtellError):
+    """By Ctrl-C or another signal, so no other way should be tried."""
 
 
 def ffmpeg_input(**options: Any) -> FilterableStream:
@@ -167,14 +172,18 @@ def _read(stdout: IO[bytes], stderr: IO[bytes], log: bytearray, patience_s: floa
                     del log[LOG_BYTES // 2 : -LOG_BYTES // 2]
 
 
-def _raise_for_machine(program: str, path: Path, exit_code: int, log: str) -> None:
+def raise_for_signal(program: str, path: Path, exit_code: int) -> None:
     if exit_code in (-signal.SIGKILL, 128 + signal.SIGKILL):  # the second is a wrapper script's way to say it
         raise ShowtellError(f"{program} was killed while it read {path}, most likely for lack of memory.")
     if exit_code < 0 and -exit_code not in CRASHES:
-        raise ShowtellError(f"{program} was interrupted ({signal.strsignal(-exit_code)}).")
+        raise Interrupted(f"{program} was interrupted ({signal.strsignal(-exit_code)}).")
+
+
+def _raise_for_machine(program: str, path: Path, exit_code: int, log: str) -> None:
+    raise_for_signal(program, path, exit_code)
     # ffmpeg 8 also exits with 255 when a parser returns -1, which it prints as "not permitted".
     if exit_code == INTERRUPTED and "Operation not permitted" not in log:
-        raise ShowtellError(f"{program} was interrupted.")
+        raise Interrupted(f"{program} was interrupted.")
     if fault := DRIVE_FAULT.search(log):
         raise ShowtellError(f"The drive failed while {path} was read: {_plain(fault[0])}")
     # A damaged MP4 header may ask for more than ffmpeg ever allows.

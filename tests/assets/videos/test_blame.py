@@ -32,7 +32,7 @@ def video(original, tmp_path):
 
 
 @pytest.fixture
-def sabotage(tmp_path, monkeypatch):
+def sabotage(tmp_path, monkeypatch, without_workers):
     """Runs a line of shell before the program: `once`, on `any file`, or `always`."""
     (tmp_path / "bin").mkdir()
     real = {program: shutil.which(program) for program in ("ffmpeg", "ffprobe")}

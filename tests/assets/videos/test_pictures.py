@@ -21,6 +21,9 @@ AV1 = ("-c:v", "libaom-av1", "-cpu-used", 8, "-usage", "realtime")
 MPEG4 = ("-c:v", "mpeg4", "-q:v", 2, "-bf", 2)
 
 
+pytestmark = pytest.mark.usefixtures("either_way")
+
+
 def frames(path):
     return [pixels(frame) for frame in jpeg_frames(path, probe(path))]
 
@@ -200,7 +203,7 @@ def test_variable_frame_rate(tmp_path_factory, shown, asked, name):
 def test_thousands_of_times(tmp_path):
     path = write_video(tmp_path / "a.mp4", 7, size=(64, 16))
     times_s = [n / 500 for n in range(pictures.TIMES_PER_RUN + 400)]
-    found = pictures.pictures_at_times(path, probe(path), times_s, (64, 16))
+    found = pictures.pictures_at_times(path, probe(path), times_s, pictures.Output((64, 16), np.asarray))
     assert list(map(read_time, found)) == [n // 50 / 10 for n in range(len(times_s))]
     assert list(jpeg_frames_at(path, probe(path), [])) == []
     with pytest.raises(ValueError, match="ascending"):
