@@ -47,7 +47,8 @@ def _describe(stream: Stream) -> dict[str, Any]:
     marks = {
         mark: int(Disposition[mark] in stream.disposition) for mark in ("default", "forced", "attached_pic")
     }
-    said = {"index": stream.index, "codec_type": stream.type, "disposition": marks, "tags": stream.metadata}
+    said: dict[str, Any] = {"index": stream.index, "codec_type": stream.type, "disposition": marks}
+    said["tags"] = dict(stream.metadata)
     if stream.start_time is not None:
         said["start_time"] = round(float(stream.start_time * stream.time_base), 6)
     if stream.codec_context:

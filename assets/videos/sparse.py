@@ -14,6 +14,7 @@ from typing import TypeVar
 import av
 import numpy as np
 from av.container import InputContainer
+from av.filter import Graph
 from av.stream import Discard
 from av.video.codeccontext import VideoCodecContext
 from av.video.frame import VideoFrame
@@ -167,8 +168,8 @@ def _frames(stream: VideoStream, plan: Plan) -> Iterator[VideoFrame]:
         yield from decoder.decode(None)
 
 
-def _graph(frame: VideoFrame, filters: Sequence[Filter]) -> av.filter.Graph:
-    graph = av.filter.Graph()
+def _graph(frame: VideoFrame, filters: Sequence[Filter]) -> Graph:
+    graph = Graph()
     graph.threads = 1
     source = graph.add_buffer(template=frame)
     nodes = [graph.add(name, **{key: str(value) for key, value in given.items()}) for name, given in filters]
