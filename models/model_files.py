@@ -11,21 +11,8 @@ from huggingface_hub import hf_hub_download, snapshot_download
 from showtell.models.options import Pretrained
 
 # transformers takes a file that failed to download for one that the model lacks, and goes on with defaults.
-FETCHED_FIRST = [
-    "model.safetensors",
-    "config.json",
-    "generation_config.json",
-    "preprocessor_config.json",
-    "processor_config.json",
-    "tokenizer*",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "normalizer.json",
-    "vocab.*",
-    "merges.txt",
-    "sp*.model",
-    "sentencepiece*.model",
-]
+WEIGHTS = "model.safetensors"
+FETCHED_FIRST = [WEIGHTS, "*.json", "*.txt", "*.model", "*.spm", "*.codes", "*.tiktoken", "vocab.*"]
 NOT_PLAIN = "it is not a file of plain tensors, so it is not loaded"
 
 
@@ -67,7 +54,11 @@ def load_pretrained(load: Callable[..., Any], source: Pretrained, **options: Any
     """`load` is a `from_pretrained` of transformers, which reads .bin files as plain tensors only."""
     if source.revision:
         with downloading():
-            snapshot_download(source.name, revision=source.revision, allow_patterns=FETCHED_FIRST)
+            folder = snapshot_download(
+                source.name, revision=source.revision, allow_patterns=FETCHED_FIRST, ignore_patterns="*/*"
+            )
+        # Or transformers asks the hub for optional files, which takes minutes without a network.
+        options["local_files_only"] = (Path(folder) / WEIGHTS).exists()
     with opening():
         # Left unsaid, transformers would ask on the terminal whether to run the model's own code.
         return load(source.name, revision=source.revision, trust_remote_code=False, **options)

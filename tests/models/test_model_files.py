@@ -2,9 +2,11 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 import torch
+from huggingface_hub import get_session, hf_hub_download
 from transformers import BertConfig, DetrConfig, ResNetConfig, ViTConfig, ViTImageProcessor, WhisperConfig
 
 from showtell.models.detectors.backbone import ResNetLevels
@@ -58,3 +60,13 @@ def test_a_models_own_code_is_not_run_even_for_a_user_who_would_say_yes(tmp_path
 def test_a_card_cannot_send_timm_to_other_files(tmp_path):
     with pytest.raises(ValueError, match="no architecture"):
         ResNetLevels(f"local-dir:{tmp_path}", RcnnShape())
+
+
+def test_a_model_that_was_fetched_once_loads_without_a_request(monkeypatch):
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    source = Pretrained(name=name, revision=Path(hf_hub_download(name, "config.json")).parent.name)
+    TransformerWords(source, Compute())
+    monkeypatch.setattr(
+        get_session(), "send", lambda request, **options: pytest.fail(f"asked for {request.url}")
+    )
+    assert TransformerWords(source, Compute()).width == 384
