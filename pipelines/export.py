@@ -5,7 +5,7 @@ from pathlib import Path
 
 from showtell.assets.frames.archive import frame_name, read_jpegs
 from showtell.assets.progress import track
-from showtell.assets.pseudo_boxes.select import boxes_by_second
+from showtell.assets.pseudo_boxes.select import boxes_by_second, spoken_by_second
 from showtell.assets.store.folder import Folder, Row
 from showtell.assets.store.store import Store
 from showtell.assets.tables import rows_by_video
@@ -37,11 +37,12 @@ def export_coco(store: Store, folder: Path) -> str:
     for video, path, rows in track(rows_by_video(store, "pseudo_boxes"), "export", len(state.finished)):
         by_second, info = boxes_by_second(rows), library[video].info
         matches = store.result_of(made_from["narration_matches"], video).read_rows()
+        spoken = spoken_by_second(matches, state.record.settings["pseudo_boxes.window_s"])
         copy_frames(store.result_of(made_from["frames"], video), list(by_second), folder / path)
         for second, boxes in by_second.items():
             image = {"id": len(images) + 1, "file_name": f"{path}/{frame_name(second)}"}
             image |= {"width": info.width, "height": info.height, "video": path, "time_s": second}
-            images.append(image | {"split": library[video].split})
+            images.append(image | {"split": library[video].split, "spoken": sorted(spoken[second])})
             for box in boxes:
                 x0, y0, x1, y1 = box["box"]
                 width, height = round(x1 - x0, 1), round(y1 - y0, 1)

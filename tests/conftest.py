@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,15 @@ from tests.projects import make_project, make_scenes, run, showtell_json
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 prepare_environment()
 os.environ.pop("SHOWTELL_PROJECT", None)
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not find_spec("detectron2"):
+        terminalreporter.write_sep("!", "DETECTRON2 IS UNTESTED", red=True, bold=True)
+        terminalreporter.write_line(
+            "It is not installed, so the EPIC detector ran on torchvision and no detectron2 checkpoint was "
+            "tried. `make setup` gets it from conda-forge where micromamba, mamba or conda is present."
+        )
 
 
 @pytest.fixture(scope="session")

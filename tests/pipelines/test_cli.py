@@ -80,6 +80,7 @@ def test_the_coco_export_opens_in_pycocotools(demo, tmp_path):
     x, y, width, height = coco.anns[1]["bbox"]
     assert len(coco.anns) == len(boxes) and [x, y, x + width, y + height] == pytest.approx(boxes[0]["box"])
     assert coco.cats[coco.anns[1]["category_id"]]["name"] == boxes[0]["label"]
+    assert boxes[0]["label"] in coco.imgs[1]["spoken"]
     assert all((tmp_path / "out" / image["file_name"]).exists() for image in coco.imgs.values())
 
 
