@@ -24,7 +24,7 @@ class Cobe(Options):
     held_out: tuple[tuple[str, str], ...] = ()  # (noun, context)
     shots: NonNegativeInt = 0
     shot_steps: PositiveInt = 200
-    shot_learning_rate: PositiveFloat = 5e-4
+    shot_learning_rate: PositiveFloat = 2e-4
     labelled: Literal["off", "after", "alone"] = "off"
 
     @model_validator(mode="after")

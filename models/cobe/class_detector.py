@@ -18,6 +18,10 @@ from showtell.models.detectors.torchvision_rcnn import SMOOTH_L1_BETA, Sampled, 
 from showtell.models.devices import Compute
 from showtell.models.options import RcnnShape
 
+# The places of classes that were not asked for. As in COBE, an asked noun's other contexts are not in the
+# softmax, where they would take the share that a box's several tuples split in training.
+OTHER_NOUN, OTHER_CONTEXT = -1, -2
+
 
 class ClassNetwork(nn.Module):
     """Logit 0 is the background's. As in COBE, all classes share one box regressor."""
@@ -46,11 +50,12 @@ class ClassNetwork(nn.Module):
         return own | sampled.proposal_losses
 
     def forward(self, pictures: Sequence[Tensor], places: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:
-        """`places` [classes] gives the label to report each class under, or -1 to leave it out."""
+        """`places` [classes] gives the label to report each class under, or is negative to leave it out."""
         images, _ = self.rcnn.transform([pixels / 255 for pixels in pictures])
         features = self.rcnn.backbone(images.tensors)
         proposals, _ = self.rcnn.rpn(images, features)
         logits, deltas = self.classify(features, proposals, images.image_sizes)
+        logits[:, 1:].masked_fill_(places == OTHER_CONTEXT, -torch.inf)
         decoded = self.rcnn.roi_heads.postprocess_detections(
             logits, deltas.repeat(1, logits.shape[1]), proposals, images.image_sizes
         )
@@ -95,9 +100,11 @@ class ClassDetector:
         self.card["classes"] = known + new
 
     def embed_tuples(self, tuples: Tuples) -> Tensor:
-        """[classes]: each one's place in `tuples`, or -1. A tuple that is no class is never found."""
+        """[classes]: each one's place in `tuples`, if it has one. A tuple that is no class is never found."""
         place = {pair: index for index, pair in enumerate(tuples)}
-        return torch.tensor([place.get(pair, -1) for pair in self.classes], device=self.compute.device)
+        nouns = {noun for noun, _ in tuples}
+        places = [place.get(pair, OTHER_CONTEXT if pair[0] in nouns else OTHER_NOUN) for pair in self.classes]
+        return torch.tensor(places, device=self.compute.device)
 
     def detect(self, pictures: Sequence[Image.Image], places: Tensor) -> list[Boxes]:
         short_side = self.shape.short_sides[-1]

@@ -14,6 +14,7 @@ from showtell.models.detectors.fast_sampling import FastSampler
 from showtell.models.detectors.metrics import mean_of
 from showtell.models.detectors.pictures import Example, augment, on_device
 from showtell.models.detectors.torchvision_rcnn import Sampled, sample_regions
+from showtell.models.ranks import shared_out
 
 Batch = tuple[list[Example], Tensor]  # and the shares of ClassNetwork.losses
 
@@ -62,5 +63,7 @@ class ClassTask:
         if not (self.val and self.tuples):
             return None
         places = self.detector.embed_tuples(self.tuples)
-        found = [self.detector.detect([self.read.picture(frame)], places)[0] for frame in self.val]
+        found = shared_out(
+            lambda frame: self.detector.detect([self.read.picture(frame)], places)[0], self.val
+        )
         return mean_of(score_tuples(found, self.val, self.tuples))

@@ -16,6 +16,7 @@ from showtell.models.detectors.fast_sampling import FastSampler
 from showtell.models.detectors.metrics import mean_of
 from showtell.models.detectors.pictures import Example, augment, on_device
 from showtell.models.detectors.torchvision_rcnn import Sampled, sample_regions
+from showtell.models.ranks import shared_out
 
 Batch = tuple[
     list[Example], Tensor, Tensor, Tensor
@@ -43,7 +44,7 @@ def training_boxes(frame: Frame, first_row: int) -> Boxes:
 
 def detect_all(detector: CobeDetector, frames: Iterable[Frame], read: Reader, tuples: Tuples) -> list[Boxes]:
     embedded = detector.embed_tuples(tuples)
-    return [detector.detect([read.picture(frame)], embedded)[0] for frame in frames]
+    return shared_out(lambda frame: detector.detect([read.picture(frame)], embedded)[0], list(frames))
 
 
 class CobeTask:

@@ -132,9 +132,9 @@ def write_tables(
     if rows:
         folder.write(CURVE, plot_curves(curves))
         shown["curve"] = as_metadata(store, {"picture": f"{store.locate(folder)}/{CURVE}"})
-    shown["path"] = dg.MetadataValue.path(folder.path)
+    shown["path"] = dg.MetadataValue.path(folder.address)
     context.log_event(dg.AssetMaterialization("cobe_experiments", metadata=shown))
-    return written | {"path": f"{folder.path}/tables.md"}
+    return written | {"path": f"{folder.address}/tables.md"}
 
 
 @dg.job(description="Runs the COBE paper's experiments, each with its own report, and writes their tables.")

@@ -33,8 +33,8 @@ PAPERS_LANGUAGE_MODELS |= {"xlnet": "XLNet 16.3", "word2vec": "Word2Vec 16.7", "
 PAPERS_LANGUAGE_MODELS |= {"ctrl": "CTRL 18.4"}
 PAPERS_NEGATIVES = {128: "13.6", 512: "15.5", 2048: "18.4"}
 SHOTS = 5
-# Classes with new weights need a higher rate: on a draw of the demo, held-out mAP rose from 45 to 79.
-NEW_CLASS_RATE = 4
+# Classes with new weights need a higher rate. This was the best of four on tuning frames of the demo.
+NEW_CLASS_RATE = 10
 LANGUAGE_MODELS = ("distilbert/distilbert-base-uncased", "distilbert/distilgpt2", "google-t5/t5-small")
 
 
@@ -66,6 +66,7 @@ def arms_of(choice: Choice, own: Cobe, held_out: Sequence[Sequence[str]]) -> dic
     unseen = {"held_out": [list(pair) for pair in held_out]}
     few = unseen | {"shots": SHOTS}
     faster = {"shot_learning_rate": own.shot_learning_rate * NEW_CLASS_RATE}
+    as_background = {"unnamed": "background"}
     names = dict.fromkeys([own.language_model, *choice.language_models])
     arms = {
         "baselines": [Arm("COBE", {}, "16.9 / 24.7"), Arm("Tuple Faster R-CNN", tuples, "11.5 / 14.0")],
@@ -94,12 +95,16 @@ def arms_of(choice: Choice, own: Cobe, held_out: Sequence[Sequence[str]]) -> dic
             for count in choice.negatives
         ],
         "choices": [
-            Arm(
-                f"{'a' if logit else 'no'} background logit, negatives from {source.replace('_', ' ')}",
-                {"head.background_logit": logit, "head.negatives_from": source},
-            )
-            for logit in (True, False)
-            for source in ("other_contexts", "other_classes")
+            *(
+                Arm(
+                    f"{'a' if logit else 'no'} background logit, negatives from {source.replace('_', ' ')}",
+                    {"head.background_logit": logit, "head.negatives_from": source},
+                )
+                for logit in (True, False)
+                for source in ("other_contexts", "other_classes")
+            ),
+            Arm("unnamed objects as background", as_background),
+            Arm("the same, for Tuple Faster R-CNN", as_background | tuples),
         ],
     }
     return {name: arms[name] for name in TITLES if name in choice.experiments}

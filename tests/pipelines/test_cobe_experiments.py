@@ -86,7 +86,7 @@ def test_arms_that_train_alike_are_one_run(project):
     opened = open_experiment(project, {})
     arms = [arm for some in arms_of(Choice(), opened.settings.cobe, [("a", "b")]).values() for arm in some]
     runs = {trial_name(overrides): overrides for overrides in (overrides_of(opened, arm, 0) for arm in arms)}
-    assert (len(arms), len(runs)) == (23, 18)
+    assert (len(arms), len(runs)) == (25, 20)
     assert all(open_experiment(project, overrides).experiment.overrides for overrides in runs.values())
 
 

@@ -41,6 +41,14 @@ def test_tuple_rcnn_learns_its_classes_and_never_finds_another_tuple():
     assert {label for boxes in found for label in boxes.labels} == {0, 2}
 
 
+def test_an_asked_nouns_other_contexts_take_no_share_of_the_softmax():
+    detector = ClassDetector(CARD | {"classes": CLASSES}, Compute())
+    for weights in detector.network.rcnn.roi_heads.box_predictor.parameters():
+        torch.nn.init.zeros_(weights)
+    [found] = detector.detect([PICTURE], detector.embed_tuples([("pepper", "red")]))
+    assert found.scores.max() == pytest.approx(1 / 3)  # beside the background and the pan
+
+
 def test_a_box_is_shared_among_its_tuples_and_a_new_class_starts_from_its_nouns():
     detector = ClassDetector(CARD | {"classes": CLASSES}, Compute())
     task = ClassTask(detector, [], [], None, [])
