@@ -37,14 +37,30 @@ def tuple_vectors(detector: "CobeDetector", tuples: Sequence[tuple[str, str]]) -
 
 
 def find_objects(
-    detector: "CobeDetector", picture: Image.Image, known: np.ndarray, min_score: float = 0.01
-) -> Objects:
-    """What an index keeps of a picture. `known` is the `tuple_vectors` of the card's `tuples`.
+    detector: "CobeDetector", pictures: Sequence[Image.Image], known: np.ndarray, min_score: float = 0.01
+) -> list[Objects]:
+    """One box for each object, whichever tuple it is. `known` is the `tuple_vectors` of the card's `tuples`.
 
-    Scores run low, since in training an object was background wherever nobody spoke of it.
+    The pictures should be of one size, so that no padding lets one change another's boxes.
     """
-    corners, scores, vectors = detector.find_objects(picture, known, min_score)
-    return Objects(corners.numpy(), scores.numpy(), vectors.numpy())
+    import torch
+    from torchvision.ops import nms
+
+    from showtell.models.cobe.network import BOXES_KEPT, NMS_IOU
+    from showtell.models.detectors.pictures import scale_picture
+
+    scaled, found = [scale_picture(picture, detector.shape.short_sides[-1]) for picture in pictures], []
+    with torch.no_grad(), detector.compute.autocast():
+        candidates = detector.network.candidates([pixels.to(detector.compute.device) for pixels, _ in scaled])
+    for (corners, vectors), (_, growth) in zip(candidates, scaled, strict=True):
+        corners, vectors = corners.cpu(), vectors.cpu()
+        odds = (vectors @ torch.from_numpy(known).T).logsumexp(1)  # logs, against the background's zero logit
+        kept = nms(corners, odds, NMS_IOU)[:BOXES_KEPT]
+        kept = kept[odds[kept].sigmoid() >= min_score]
+        found.append(
+            Objects((corners[kept] / growth).numpy(), odds[kept].sigmoid().numpy(), vectors[kept].numpy())
+        )
+    return found
 
 
 def box_vector(detector: "CobeDetector", picture: Image.Image, box: Sequence[float]) -> np.ndarray:
@@ -57,10 +73,20 @@ def box_vector(detector: "CobeDetector", picture: Image.Image, box: Sequence[flo
     return detector.embed_boxes(picture, [corners])[0].numpy()
 
 
+def chances(vectors: np.ndarray, tuples: np.ndarray) -> np.ndarray:
+    """[..., tuples] for objects [..., width]: the paper's softmax(Z f)."""
+    logits = vectors @ tuples.T
+    return np.exp(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True))
+
+
 def object_to_text(vector: np.ndarray, tuples: np.ndarray, top: int = 5) -> list[Hit]:
-    """The rows of `tuples` that best describe an object, with the paper's chances, softmax(Z f)."""
-    logits = tuples @ vector
-    return best(np.exp(logits - np.logaddexp.reduce(logits)), top)
+    """The rows of `tuples` that best describe an object, with their chances."""
+    return best(chances(vector, tuples), top)
+
+
+def rivals(objects: np.ndarray, known: np.ndarray, background: bool) -> np.ndarray:
+    """[objects]: the log of the softmax's denominator, which no query changes."""
+    return np.logaddexp.reduce(objects @ known.T, axis=1, initial=0 if background else -np.inf)
 
 
 def text_to_objects(query: np.ndarray, objects: np.ndarray, known: np.ndarray, top: int = 10) -> list[Hit]:
@@ -69,16 +95,25 @@ def text_to_objects(query: np.ndarray, objects: np.ndarray, known: np.ndarray, t
     A dot product alone would favour long vectors, whatever they show: training fixes only how an object's
     tuples compare. So the score is the log of the query's odds against the `known` tuples and the background.
     """
-    rivals = np.logaddexp.reduce(objects @ known.T, axis=1, initial=0)
-    return best(objects @ query - rivals, top)
+    return best(objects @ query - rivals(objects, known, background=True), top)
+
+
+def as_words(vector: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, float]:
+    """The mean of the `known` tuples' vectors by an object's chances, and the entropy of those chances."""
+    words = chances(vector, known) @ known
+    return words, float(rivals(vector[None], known, background=False)[0] - words @ vector)
 
 
 def similar_objects(
-    vector: np.ndarray, objects: np.ndarray, top: int = 10, without: Collection[int] = ()
+    vector: np.ndarray, objects: np.ndarray, known: np.ndarray, top: int = 10, without: Collection[int] = ()
 ) -> list[Hit]:
-    """The rows of `objects` that are nearest by cosine, but for those in `without`."""
-    lengths = np.linalg.norm(objects, axis=1) * np.linalg.norm(vector)
-    hits = best(objects @ vector / lengths.clip(1e-12), top + len(without))
+    """The rows of `objects` that the `known` tuples describe most as they do `vector`, but for `without`.
+
+    The score is minus the KL divergence of the two objects' chances. A cosine would also count all that no
+    word is about, and gets far fewer analogies right.
+    """
+    words, entropy = as_words(vector, known)
+    hits = best(objects @ words - rivals(objects, known, background=False) + entropy, top + len(without))
     return [hit for hit in hits if hit.row not in without][:top]
 
 

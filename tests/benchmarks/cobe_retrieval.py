@@ -26,7 +26,7 @@ def index(detector, data, frames, known):
     """The vectors of all found objects, and the tuple of the true box that each lies on, if any."""
     vectors, truths = [], []
     for frame in frames:
-        objects = retrieval.find_objects(detector, data.picture(frame), known)
+        [objects] = retrieval.find_objects(detector, [data.picture(frame)], known)
         overlaps = box_iou(torch.tensor(objects.corners), torch.tensor([thing.box for thing in frame.things]))
         for vector, own in zip(objects.vectors, overlaps, strict=True):
             thing = frame.things[own.argmax()]
@@ -35,15 +35,22 @@ def index(detector, data, frames, known):
     return np.stack(vectors), truths
 
 
-def analogy_hits(vectors, truths):
-    """From "a, x", "a, y" and "b, x": whether the nearest other object is "b, y". Also without the change."""
+def by_cosine(query, vectors, top, without=()):
+    scores = vectors @ query / np.linalg.norm(vectors, axis=1)
+    scores[list(without)] = -np.inf
+    return retrieval.best(scores, top)
+
+
+def analogy_hits(vectors, truths, known):
+    """From "a, x", "a, y" and "b, x": whether the nearest other object is "b, y". Also in two other ways."""
     rng, hits = np.random.default_rng(0), []
     while len(hits) < ANALOGIES:
         rows = rng.integers(len(truths), size=3).tolist()
         (noun, before), (same_noun, after), (other, same_before) = (truths[row] for row in rows)
         if noun == same_noun != other and before == same_before != after and (other, after) in truths:
             queries = retrieval.analogy(*vectors[rows]), vectors[rows[2]]
-            nearest = [retrieval.similar_objects(query, vectors, 1, without=rows)[0] for query in queries]
+            nearest = [retrieval.similar_objects(query, vectors, known, 1, rows)[0] for query in queries]
+            nearest += by_cosine(queries[0], vectors, 1, rows)
             hits.append([truths[hit.row] == (other, after) for hit in nearest])
     return 100 * np.mean(hits, 0)
 
@@ -72,8 +79,8 @@ def main():
     right = [found == truth for found, truth in zip(described, truths, strict=True)]
     print(f"object to text, right at rank 1: {100 * np.mean(right):.1f}")
     print(
-        "analogy, right at rank 1: {:.1f}; with no change added: {:.1f}".format(
-            *analogy_hits(vectors, truths)
+        "analogy, right at rank 1: {:.1f}; with no change added: {:.1f}; by cosine: {:.1f}".format(
+            *analogy_hits(vectors, truths, known)
         )
     )
 
@@ -81,7 +88,7 @@ def main():
     searches = {
         "by odds": lambda query, top: retrieval.text_to_objects(query, found, known, top),
         "by dot product": lambda query, top: retrieval.best(found @ query, top),
-        "by cosine": lambda query, top: retrieval.similar_objects(query, found, top),
+        "by cosine": lambda query, top: by_cosine(query, found, top),
     }
     for name, search in searches.items():
         shares = [

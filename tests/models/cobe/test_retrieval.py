@@ -31,8 +31,10 @@ def test_words_find_the_object_that_they_describe_and_not_the_longest_vector():
 
 def test_an_analogy_carries_a_change_to_another_object():
     query = retrieval.analogy(DOUGH, CUT_DOUGH, FISH)
-    assert retrieval.similar_objects(query, THINGS, top=1) == [(3, pytest.approx(1))]
-    assert rows(retrieval.similar_objects(query, THINGS, top=2, without={3, 1})) == [2, 0]
+    assert retrieval.similar_objects(query, THINGS, THINGS, top=1) == [(3, pytest.approx(0, abs=1e-6))]
+    others = retrieval.similar_objects(query, THINGS, THINGS, top=2, without={3, 1})
+    own, theirs = retrieval.chances(THINGS[[3, 2]], THINGS)
+    assert rows(others) == [2, 0] and others[0].score == pytest.approx(own @ np.log(theirs / own), abs=1e-6)
 
 
 def test_a_found_objects_vector_is_that_of_its_box_and_agrees_with_detection(tiny_cobe):
@@ -40,14 +42,14 @@ def test_a_found_objects_vector_is_that_of_its_box_and_agrees_with_detection(tin
     for weight in detector.network.rcnn.roi_heads.box_predictor.box.parameters():
         torch.nn.init.zeros_(weight)  # so that a box is its proposal
     known = retrieval.tuple_vectors(detector, [("Egg", "raw")])
-    objects = retrieval.find_objects(detector, PICTURE, known, min_score=0)
+    [objects] = retrieval.find_objects(detector, [PICTURE], known, min_score=0)
     [boxes] = detector.detect([PICTURE], torch.from_numpy(known))
     assert (
         objects.scores == pytest.approx(boxes.scores, abs=1e-5) and objects.corners.max() > 48
     )  # scaled back
     for corners, vector in zip(objects.corners[:3], objects.vectors, strict=False):
         assert retrieval.box_vector(detector, PICTURE, corners) == pytest.approx(vector, abs=1e-4)
-    assert retrieval.find_objects(detector, PICTURE, known, min_score=1).vectors.shape == (0, 8)
+    assert retrieval.find_objects(detector, [PICTURE], known, min_score=1)[0].vectors.shape == (0, 8)
 
 
 def test_a_chosen_box_is_cut_to_the_picture_and_bad_queries_are_refused(tiny_cobe):
