@@ -1,0 +1,218 @@
+"""Search of a project's objects, for a command or a server."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from threading import Lock
+
+import numpy as np
+from PIL import Image
+
+from showtell.assets.cobe.transfer import compute_of
+from showtell.assets.errors import ShowtellError
+from showtell.assets.frames.archive import read_pictures
+from showtell.assets.objects.checkpoint import origin_of, why_not_indexable
+from showtell.assets.objects.finder import LABELS, MIN_SCORE, Box, Label, ObjectFinder, as_box, rounded
+from showtell.assets.objects.index import CORNERS
+from showtell.assets.objects.phrases import Phrase, as_tuple
+from showtell.assets.objects.picture_files import Picture, open_picture
+from showtell.assets.objects.rows import query_row, vector_in
+from showtell.assets.objects.stage import object_index
+from showtell.assets.project import Project
+from showtell.assets.search.vector_index import VectorIndex
+from showtell.assets.store.folder import Row
+from showtell.assets.store.promoted import promoted
+from showtell.assets.store.state import State
+from showtell.assets.videos.library import ids_by_path
+from showtell.models.cobe import retrieval
+
+MOST_RESULTS = 200
+SHORTLIST = 20  # rows retrieved for each result that is wanted
+MOST_ROWS = 20_000
+APART_S = 5  # two results from one video are at least so far apart
+KEY_DIGITS = 12
+OBJECT_ID = re.compile(rf"([0-9a-f]{{{KEY_DIGITS}}})-([0-9]{{1,9}})")
+
+
+@dataclass(frozen=True)
+class Found:
+    id: str  # names it in later queries, until the video is indexed anew
+    video: str  # its path within the videos folder
+    video_id: str
+    time_s: int  # of the frame where it is surest, which `box` is on
+    start_s: int
+    end_s: int
+    box: Box
+    score: float
+    labels: tuple[Label, ...]
+
+
+@dataclass(frozen=True)
+class Shown:
+    """An object in a picture: the one in `box`, or else the surest, or else the whole picture."""
+
+    picture: Picture
+    box: Sequence[float] | None = None
+
+
+Chosen = str | Shown  # a string is the `id` of a result
+
+
+class NoObjects(ShowtellError):
+    """There is no index to search. The message says why."""
+
+
+class ObjectSearch:
+    """Loads the models once, and may be shared by threads. Each query reads the newest finished index."""
+
+    def __init__(self, project: Project) -> None:
+        self.project, self.turn = project, Lock()
+        self.loaded: IndexedObjects | None = None
+
+    def current(self) -> "IndexedObjects":
+        """Raises `NoObjects`. Calling it ahead of the first query makes that one quick too."""
+        store = self.project.store
+        with self.turn:
+            state = store.current(object_index.name)
+            if off := object_index.off_in(self.project.settings):
+                raise NoObjects(f"{object_index.name} is off. {off}")
+            if not (self.loaded and state and self.loaded.index.state.folder == state.folder):
+                if not state or not state.size:
+                    why = why_not_indexable(store, promoted(store, "cobe"))
+                    raise NoObjects(f"No objects are indexed. {why or '`showtell run` indexes them.'}")
+                self.loaded = IndexedObjects(self.project, state, self.loaded)
+            return self.loaded
+
+
+class IndexedObjects:
+    """One state of the index, with the checkpoint that made it. Never changes."""
+
+    def __init__(self, project: Project, state: State, earlier: "IndexedObjects | None" = None) -> None:
+        self.store = store = project.store
+        inputs = store.ancestry([state])
+        self.frames, self.checkpoint = inputs["frames"], inputs["cobe_checkpoint"]
+        self.finder: ObjectFinder
+        if earlier and earlier.checkpoint.record.version == self.checkpoint.record.version:
+            self.finder = earlier.finder
+        else:
+            self.finder = ObjectFinder(origin_of(project, self.checkpoint), compute_of(project))
+        self.words = self.finder.vocabulary()
+        self.index: VectorIndex = VectorIndex(store, state, earlier.index if earlier else None)
+        self.paths = {row["id"]: row["video"] for row in inputs["videos"].folder.read_rows()}
+        self.ids = ids_by_path(inputs["videos"])
+        self.by_key = {entry.key[:KEY_DIGITS]: video for video, entry in self.index.videos.items()}
+
+    def find(self, phrase: Phrase, top: int = 10, video: str | None = None) -> list[Found]:
+        """By words. A score is the odds of the tuple against the trained ones and the background."""
+        [words] = self.finder.tuple_vectors([as_tuple(phrase, self.finder.nouns)])
+        return self.ranked(query_row(words, background=True), 0, top, video, [])
+
+    def like(self, chosen: Chosen, top: int = 10, video: str | None = None) -> list[Found]:
+        """Objects that words describe as they do this one. A score of 1 is the very same description."""
+        return self.near(self.vector(chosen), top, video, [chosen])
+
+    def analogy(
+        self, base: Chosen, minus: Chosen, plus: Chosen, top: int = 10, video: str | None = None
+    ) -> list[Found]:
+        """Cut dough, `minus` dough, `plus` fish: cut fish."""
+        vector = retrieval.analogy(self.vector(minus), self.vector(base), self.vector(plus))
+        return self.near(vector, top, video, [base, minus, plus])
+
+    def describe(self, chosen: Chosen, top: int = LABELS) -> tuple[Label, ...]:
+        return self.finder.labels(self.vector(chosen), self.words, top)
+
+    def show(self, chosen: Chosen) -> tuple[Image.Image, Box]:
+        """The picture that an object is in, and its box."""
+        if isinstance(chosen, str):
+            row = self.row_of(chosen)
+            [frame] = read_pictures(self.store.result_of(self.frames, row["video"]), [row["time_s"]])
+            return frame, box_of(row)
+        picture = open_picture(chosen.picture)
+        return picture, as_box(self.locate(picture, chosen.box)[0])
+
+    def vector(self, chosen: Chosen) -> np.ndarray:
+        if isinstance(chosen, str):
+            return self.vector_of(self.row_of(chosen))
+        return self.locate(open_picture(chosen.picture), chosen.box)[1]
+
+    def locate(self, picture: Image.Image, box: Sequence[float] | None) -> tuple[np.ndarray, np.ndarray]:
+        if box is None:
+            objects = self.finder.objects(picture, self.finder.known, MIN_SCORE)
+            if len(objects.scores):
+                return objects.corners[0], objects.vectors[0]
+            box = (0, 0, *picture.size)
+        vector = self.finder.box_vector(picture, box)
+        return np.clip(box, 0, picture.size * 2), vector
+
+    def near(self, vector: np.ndarray, top: int, video: str | None, chosen: list[Chosen]) -> list[Found]:
+        words, entropy = retrieval.as_words(vector, self.finder.known)
+        given = [self.row_of(each) for each in chosen if isinstance(each, str)]
+        return self.ranked(query_row(words, background=False), entropy, top, video, given)
+
+    def ranked(
+        self, query: np.ndarray, offset: float, top: int, video: str | None, given: list[Row]
+    ) -> list[Found]:
+        """Retrieves a shortlist, and then drops each row that lies beside a better one."""
+        if not 1 <= top <= MOST_RESULTS:
+            raise ShowtellError(f"Ask for 1 to {MOST_RESULTS} results, not {top}.")
+        for count in (SHORTLIST * top, MOST_ROWS):  # one video may fill the first list
+            rows = self.index.search(query, count) if video is None else self.within(video, query, count)
+            kept = spread_out(rows, top, given)
+            if len(kept) == top or len(rows) < count:
+                break
+        return [self.as_found(row, float(np.exp(row["score"] + offset))) for row in kept]
+
+    def within(self, path: str, query: np.ndarray, count: int) -> list[Row]:
+        if (video := self.ids.get(path)) not in self.index.state.finished:
+            raise ShowtellError(f"{path} is not an indexed video. Give its path within the videos folder.")
+        if video not in self.index.videos:
+            return []
+        hits, rows = (
+            retrieval.best(self.index.vectors(video) @ query, count),
+            self.index.rows(video).to_pylist(),
+        )
+        return [rows[hit.row] | {"video": video, "row": hit.row, "score": hit.score} for hit in hits]
+
+    def row_of(self, object_id: str) -> Row:
+        named = OBJECT_ID.fullmatch(object_id)
+        video, row = (self.by_key.get(named[1]), int(named[2])) if named else (None, 0)
+        if not video or row >= len(self.index.rows(video)):
+            raise ShowtellError(
+                f"No object has the id {object_id!r}. Ids change when a checkpoint is promoted: search again."
+            )
+        return self.index.rows(video)[row : row + 1].to_pylist()[0] | {"video": video, "row": row}
+
+    def vector_of(self, row: Row) -> np.ndarray:
+        part, number = self.index.places[row["video"]]
+        return vector_in(np.asarray(part.index.reconstruct(int(part.firsts[number] + row["row"]))))
+
+    def as_found(self, row: Row, score: float) -> Found:
+        return Found(
+            id=f"{self.index.videos[row['video']].key[:KEY_DIGITS]}-{row['row']}",
+            video=self.paths[row["video"]],
+            video_id=row["video"],
+            time_s=row["time_s"],
+            start_s=row["start_s"],
+            end_s=row["end_s"],
+            box=box_of(row),
+            score=rounded(score),
+            labels=self.finder.labels(self.vector_of(row), self.words),
+        )
+
+
+def box_of(row: Row) -> Box:
+    return as_box([row[corner] for corner in CORNERS])
+
+
+def spread_out(rows: list[Row], top: int, given: list[Row]) -> list[Row]:
+    """The first `top` that are apart from those before them, and from the objects that the query named."""
+    kept: list[Row] = []
+    for row in rows:
+        if len(kept) < top and not any(is_beside(row, other) for other in (*given, *kept)):
+            kept.append(row)
+    return kept
+
+
+def is_beside(row: Row, other: Row) -> bool:
+    gap_s = max(row["start_s"], other["start_s"]) - min(row["end_s"], other["end_s"])
+    return row["video"] == other["video"] and gap_s < APART_S
