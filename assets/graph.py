@@ -16,6 +16,7 @@ from showtell.assets.frames.stage import frames
 from showtell.assets.grounding.stage import grounding_checkpoint, grounding_report, grounding_shards
 from showtell.assets.narration.stage import narration
 from showtell.assets.narration_matches.stage import narration_matches
+from showtell.assets.objects.stage import object_index
 from showtell.assets.project import Project, require_project
 from showtell.assets.pseudo_boxes.stage import pseudo_boxes
 from showtell.assets.search.stage import narration_index
@@ -43,6 +44,7 @@ STAGES = (
     cobe_checkpoint,
     cobe_report,
     narration_index,
+    object_index,
 )
 TRAINING = (grounding_checkpoint, grounding_report, cobe_checkpoint, cobe_report)
 MODELS = ("grounding", "cobe")
