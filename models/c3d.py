@@ -32,6 +32,14 @@ SPORTS1M_MEAN = (104.0, 117.0, 128.0)  # RGB, of 255
 COMPILE_AFTER = 100_000
 
 
+def convolve(conv: nn.Module, x: Tensor) -> Tensor:
+    # In bfloat16, oneDNN 3.7 gives the weights' gradient from stray memory if x has under 3 frames.
+    if x.is_cpu and x.shape[2] < 3 and torch.is_grad_enabled():
+        with torch.autocast("cpu", enabled=False):
+            return conv(x.float())
+    return conv(x)
+
+
 class C3D(nn.Module):
     mean: Tensor
 
@@ -66,7 +74,7 @@ class C3D(nn.Module):
             x = x - self.shape.still_fade * x.mean(1, keepdim=True)
         x = x.permute(0, 4, 1, 2, 3)
         for name, (_, pool) in LAYERS.items():
-            x = self.convs[name](x)
+            x = convolve(self.convs[name], x)
             if pool:
                 x = functional.max_pool3d(x, pool, padding=(0, 1, 1) if name == "conv5b" else 0)
             x = self.norms[name](x).relu()  # after the pool: the same result on an eighth of the values

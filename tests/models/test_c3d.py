@@ -88,6 +88,18 @@ def test_a_long_run_is_compiled_as_one_graph_for_any_batch(monkeypatch):
     assert len(graphs) == 2
 
 
+def test_training_in_bfloat16_gets_the_gradients_of_float32():
+    torch.manual_seed(0)
+    c3d, gradients = C3D(C3DShape(width=4, side=32)), []
+    clips = torch.randint(0, 256, (4, 16, 32, 32, 3), dtype=torch.uint8)
+    for precision in ("float32", "bfloat16"):
+        with Compute("cpu", precision).autocast():
+            loss = c3d(clips).sum()
+        gradients.append(torch.autograd.grad(loss, [conv.weight for conv in c3d.convs.values()]))
+    for exact, rounded in zip(*gradients, strict=True):
+        assert (rounded - exact).norm() < 0.4 * exact.norm()
+
+
 def test_the_full_network_has_the_published_sizes():
     with torch.device("meta"):
         c3d = C3D(C3DShape())
