@@ -5,7 +5,7 @@ PYTHON ?= python3
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 READY := .venv/.ready
 
-.PHONY: setup demo dev test lint ffmpeg
+.PHONY: setup demo dev test lint bench ffmpeg
 
 setup: $(READY) ffmpeg
 
@@ -18,6 +18,10 @@ dev: setup
 # Two workers of one thread: the networks under test are too small to gain from more.
 test: setup
 	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist worksteal
+
+# For example: make bench ARGS="recipe commands". ARGS=--help lists the parts.
+bench: setup
+	.venv/bin/python -m tests.benchmarks.bench $(ARGS)
 
 # mypy and import-linter cannot follow the package-dir mapping, so they get the folders under their real names.
 lint: setup
