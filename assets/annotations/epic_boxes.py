@@ -40,7 +40,12 @@ def read_epic_boxes(path: Path, text: str, nouns: Sequence[NounClass], derive_co
         during = partial(actions.contexts, str(frame.video), frame.time_s or 0)
         joined = (boxed_object(thing.label, thing.box, during(thing.label)) for thing in frame.objects)
         found.frames[index] = frame._replace(objects=tuple(joined))
-    found.contexts_from = "EPIC-KITCHENS' actions"
+    if any(thing.contexts for frame in found.frames for thing in frame.objects):
+        found.contexts_from = "EPIC-KITCHENS' actions"
+    else:
+        found.notes.append(
+            f"No box of {path.name} is named by an action in {ACTIONS}, so none has a context."
+        )
     return found
 
 

@@ -1,6 +1,7 @@
 """The seconds around a frame, which a video classifier needs and the shards lack."""
 
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -23,7 +24,7 @@ class Footage:
     made_from: list[State] = field(default_factory=list)  # the frames' shards, or what was made from them
 
     @cached_property
-    def videos(self) -> dict[str, Video]:
+    def videos(self) -> Mapping[str, Video]:
         if not self.project:
             return {}
         return read_library(self.project.store.ancestry(self.made_from)["videos"])

@@ -41,6 +41,12 @@ def test_actions_that_cannot_be_named_are_reported(epic, write):
     assert not found.contexts_from and VERBS in found.notes[0]
 
 
+def test_actions_of_other_videos_leave_the_boxes_plain(epic, write):
+    write(ACTIONS, ACTION_HEADER + "P_2,0,9,0,1,[1]\n")
+    found = read_boxes(epic, derive_contexts=True)
+    assert not found.contexts_from and "none has a context" in found.notes[0]
+
+
 def test_youcook2_takes_contexts_from_the_steps_sentence_unless_people_gave_some(write):
     def read(*boxes):
         segments = {"0": {"objects": [{"label": "tomatoes", "boxes": boxes}]}}
