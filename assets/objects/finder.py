@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
@@ -57,11 +57,15 @@ class ObjectFinder:
 
     def __init__(self, origin: Origin, compute: "Compute") -> None:
         from showtell.models.cobe.detector import CobeDetector
+        from showtell.models.text_encoders import TransformerWords
 
         loaded = origin.load(compute)
         detector = getattr(loaded, "detector", loaded)
         if not isinstance(detector, CobeDetector):
             raise ShowtellError(f"{origin.name} is a baseline with fixed classes. Set cobe.model = cobe.")
+        if isinstance(detector.encoder, TransformerWords):
+            # An index and its queries must have the same words, on whichever machines they are made.
+            detector.encoder.compute = replace(compute, precision="float32")
         self.detector, self.turn = detector, Lock()
         self.tuples: list[tuple[str, str]] = [(noun, context) for noun, context in detector.card["tuples"]]
         if detector.card.get("nouns_only"):

@@ -27,9 +27,8 @@ from showtell.assets.videos.library import ids_by_path
 from showtell.models.cobe import retrieval
 
 MOST_RESULTS = 200
-SHORTLIST = 20  # rows retrieved for each result that is wanted
-MOST_ROWS = 20_000
-APART_S = 5  # two results from one video are at least so far apart
+SHORTLIST, MOST_ROWS = 1000, 50_000  # rows retrieved at first, and where those lie too close together
+APART_S, APART_IN_ONE_VIDEO_S = 30, 5  # the least gap between two results from one video
 KEY_DIGITS = 12
 OBJECT_ID = re.compile(rf"([0-9a-f]{{{KEY_DIGITS}}})-([0-9]{{1,9}})")
 
@@ -155,9 +154,9 @@ class IndexedObjects:
         """Retrieves a shortlist, and then drops each row that lies beside a better one."""
         if not 1 <= top <= MOST_RESULTS:
             raise ShowtellError(f"Ask for 1 to {MOST_RESULTS} results, not {top}.")
-        for count in (SHORTLIST * top, MOST_ROWS):  # one video may fill the first list
+        for count in (SHORTLIST, MOST_ROWS):
             rows = self.index.search(query, count) if video is None else self.within(video, query, count)
-            kept = spread_out(rows, top, given)
+            kept = spread_out(rows, top, given, APART_S if video is None else APART_IN_ONE_VIDEO_S)
             if len(kept) == top or len(rows) < count:
                 break
         return [self.as_found(row, float(np.exp(row["score"] + offset))) for row in kept]
@@ -204,15 +203,16 @@ def box_of(row: Row) -> Box:
     return as_box([row[corner] for corner in CORNERS])
 
 
-def spread_out(rows: list[Row], top: int, given: list[Row]) -> list[Row]:
+def spread_out(rows: list[Row], top: int, given: list[Row], apart_s: int) -> list[Row]:
     """The first `top` that are apart from those before them, and from the objects that the query named."""
     kept: list[Row] = []
     for row in rows:
-        if len(kept) < top and not any(is_beside(row, other) for other in (*given, *kept)):
+        if all(gap_s(row, other) >= apart_s for other in (*given, *kept) if other["video"] == row["video"]):
             kept.append(row)
+            if len(kept) == top:
+                break
     return kept
 
 
-def is_beside(row: Row, other: Row) -> bool:
-    gap_s = max(row["start_s"], other["start_s"]) - min(row["end_s"], other["end_s"])
-    return row["video"] == other["video"] and gap_s < APART_S
+def gap_s(row: Row, other: Row) -> int:
+    return max(row["start_s"], other["start_s"]) - min(row["end_s"], other["end_s"])

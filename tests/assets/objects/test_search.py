@@ -117,7 +117,7 @@ def test_one_video_cannot_crowd_the_others_out(library, monkeypatch):
     rows = [
         {"video": v, "start_s": a, "end_s": b} for v, a, b in [(0, 0, 9), (0, 12, 13), (1, 0, 9), (0, 14, 15)]
     ]
-    assert spread_out(rows, 9, []) == [rows[0], rows[2], rows[3]] and spread_out(rows, 1, rows[:1]) == [
+    assert spread_out(rows, 9, [], 5) == [rows[0], rows[2], rows[3]] and spread_out(rows, 1, rows[:1], 5) == [
         rows[2]
     ]
 
