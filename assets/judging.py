@@ -70,8 +70,11 @@ def scores_of(scorer: Scorer, videos: int) -> dict[str, float]:
     return {name: rounded(values[0]) for name, values in scorer(np.ones((1, videos))).items()}
 
 
-def intervals(scorer: Scorer, videos: int) -> dict[str, list[float]]:
-    """95% intervals. Whole videos are drawn, since the samples of one video succeed and fail together."""
+def intervals(scorer: Scorer, videos: int, centred: bool = False) -> dict[str, list[float]]:
+    """95% intervals. Whole videos are drawn, since the samples of one video succeed and fail together.
+
+    `centred` is for average precision, which rises in a draw, since that has fewer distinct boxes.
+    """
     if videos < 2:
         return {}
     rng, drawn = np.random.default_rng(SEED), defaultdict[str, list[float]](list)
@@ -79,7 +82,11 @@ def intervals(scorer: Scorer, videos: int) -> dict[str, list[float]]:
         weights = rng.multinomial(videos, np.full(videos, 1 / videos), DRAWS_AT_ONCE)
         for name, values in scorer(weights.astype(float)).items():
             drawn[name] += values.tolist()
-    return {name: list(map(rounded, np.nanpercentile(values, PERCENTILES))) for name, values in drawn.items()}
+    bounds = {name: np.nanpercentile(values, PERCENTILES) for name, values in drawn.items()}
+    if centred:
+        for name, [score] in scorer(np.ones((1, videos))).items():
+            bounds[name] = (bounds[name] + score - np.nanmedian(drawn[name])).clip(0, 100)
+    return {name: list(map(rounded, ends)) for name, ends in bounds.items()}
 
 
 def paired(new: Scorer, old: Scorer, videos: int) -> dict[str, dict[str, float | None]]:

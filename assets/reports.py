@@ -53,7 +53,7 @@ def evaluate(judge: Judge, checkpoint: Folder, previous: Folder | None, result: 
     scorer, videos = judge.score(checkpoint), judge.samples["videos"]
     scored: dict[str, Any] = {
         "test": scores_of(scorer, videos),
-        "intervals": intervals(scorer, videos),
+        "intervals": intervals(scorer, videos, centred=judge.metric == "mAP"),
         "baselines": {name: scores_of(baseline, videos) for name, baseline in judge.baselines().items()},
         "samples": judge.samples,
     }

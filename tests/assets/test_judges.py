@@ -289,3 +289,12 @@ def test_a_page_without_a_score_says_why(folder):
         words in text for words in ("No score", "Too little data.", "It read other features.", "Lineage")
     )
     assert not any(words in text for words in ("Scores", "Training", "What went", "None"))
+
+
+def test_a_centred_interval_holds_a_score_that_every_draw_overshoots():
+    def scorer(weights):
+        return {"mAP": 20.0 + (weights == 0).sum(1)}
+
+    assert intervals(scorer, 20)["mAP"][0] > 20
+    low, high = intervals(scorer, 20, centred=True)["mAP"]
+    assert low < 20 < high
