@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from showtell.assets.annotations.moment_file import Moment, MomentFile
 from showtell.assets.errors import BadFile, ShowtellError
 from showtell.assets.grounding.feature_catalogue import (
@@ -17,14 +15,15 @@ from showtell.assets.grounding.feature_catalogue import (
 )
 from showtell.assets.grounding.feature_files import Source, open_features
 from showtell.assets.grounding.feature_videos import FeatureVideo, FeatureVideos
+from showtell.assets.grounding.stored_features import read_features
 from showtell.assets.narration.extract import read_sentences
 from showtell.assets.shards.writer import Part, Sample, update_shards
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.ledger import SPLITS
-from showtell.assets.store.vectors import read_vectors
 from showtell.assets.supervision import moment_annotations
+from showtell.models.grounding.timeline import Features
 
 FEATURES = ("frame_features", "c3d_features")
 FEATURE_FILES = "feature_files"  # the one kind of a project with ready-made features
@@ -51,12 +50,8 @@ def samples_of(step: Step, video: str, kinds: list[str], labelled: list[Moment] 
     moments = spoken_moments(step, video) if labelled is None else labelled
     sample: Sample = {"json": header(video, step.videos[video].info.duration_s, moments)}
     for kind in kinds if moments else []:
-        result = step.result(kind, video)
-        # A frame has one time and a clip has two. The mean is the middle of either.
-        sample[f"{kind}.times.npy"] = np.array(
-            [list(row.values()) for row in result.read_rows()], float
-        ).mean(1)
-        sample[f"{kind}.npy"] = read_vectors(result)
+        features = read_features(step.result(kind, video))
+        sample |= {f"{kind}.times.npy": features.times_s, f"{kind}.npy": features.vectors}
     return [sample] if moments else []
 
 
@@ -64,8 +59,7 @@ def ready_made_samples(video: FeatureVideo, source: Source) -> list[Sample]:
     vectors = read_again(source, video.features)
     sample = {
         "json": header(video.features.id, video.duration_s, video.moments),
-        # The rows share the duration equally, and each is timed at the middle of its share.
-        f"{FEATURE_FILES}.times.npy": (np.arange(len(vectors)) + 0.5) * video.duration_s / len(vectors),
+        f"{FEATURE_FILES}.times.npy": Features.evenly(vectors, video.duration_s).times_s,
         f"{FEATURE_FILES}.npy": vectors,
     }
     return [sample] if video.moments else []

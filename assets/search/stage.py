@@ -9,3 +9,14 @@ narration_index = Stage(
     watches=("search.sentence_model",),
     cost=(0.1, 15_000),
 )
+
+moment_index = Stage(
+    name="moment_index",
+    group="search",
+    description="A vector for every two seconds of video, to shortlist for the promoted grounding model.",
+    work="search.moment_index:build",
+    needs=("videos", "frame_features", "c3d_features"),
+    serves="grounding",
+    watches=("search.sentence_model",),
+    cost=(0.01, 6_000),
+)

@@ -76,6 +76,17 @@ class VectorIndex:
         part, number = self.places[video]
         return part.rows[part.firsts[number] : part.firsts[number + 1]]
 
+    def scores(self, video: str, query: np.ndarray) -> np.ndarray:
+        """Of each of the video's rows, from memory. The codec must be one without inverted lists."""
+        part, number = self.places[video]
+        first, end = part.firsts[number : number + 2].tolist()
+        return part.index.reconstruct_n(first, end - first) @ query
+
+    def vector(self, video: str, row: int) -> np.ndarray:
+        """From memory, as packed."""
+        part, number = self.places[video]
+        return np.asarray(part.index.reconstruct(int(part.firsts[number] + row)))
+
     def vectors(self, video: str) -> np.ndarray:
         """From the store, uncompressed: float32 [rows, width]."""
         return read_vectors(self.store.result_of(self.state, video)).astype(np.float32)

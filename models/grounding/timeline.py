@@ -3,11 +3,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
+ROWS_AT_ONCE = 64  # so that they stay in the processor's cache
+
 
 @dataclass(frozen=True)
 class Features:
     times_s: np.ndarray  # [rows], rising: the moment that each row is centred on
     vectors: np.ndarray  # [rows, width]
+
+    @classmethod
+    def evenly(cls, vectors: np.ndarray, duration_s: float) -> "Features":
+        """The rows share the duration equally, and each is timed at the middle of its share."""
+        return cls((np.arange(len(vectors)) + 0.5) * duration_s / len(vectors), vectors)
+
+    def between(self, start_s: float, end_s: float) -> "Features":
+        """With one more row on each side, so that there is always one."""
+        first, last = self.times_s.searchsorted([start_s, end_s])
+        kept = slice(max(0, first - 1), last + 1)
+        return Features(self.times_s[kept], self.vectors[kept])
 
 
 @dataclass(frozen=True)
@@ -16,6 +29,18 @@ class Query:
     sentence: str
     spans: Sequence[Sequence[float]]  # seconds; more than one where several answers are right
     duration_s: float
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """In float32. Training on more features than it keeps in memory does this for each sample."""
+    import torch  # which widens float16 several times as fast as numpy
+
+    rows = np.empty(vectors.shape, np.float32)
+    for first in range(0, len(rows), ROWS_AT_ONCE):
+        block = rows[first : first + ROWS_AT_ONCE]
+        torch.from_numpy(block).copy_(torch.from_numpy(vectors[first : first + ROWS_AT_ONCE].copy()))
+        block /= np.linalg.norm(block, axis=1, keepdims=True).clip(1e-12)
+    return rows
 
 
 class Timeline:
@@ -27,9 +52,7 @@ class Timeline:
         for kind in kinds:
             # A row holds until halfway to the next.
             edges_s = np.concatenate([[0], (kind.times_s[1:] + kind.times_s[:-1]) / 2, [duration_s]])
-            rows = kind.vectors.astype(np.float32, order="C")
-            rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
-            self.kinds.append((edges_s.clip(0, duration_s), rows))
+            self.kinds.append((edges_s.clip(0, duration_s), unit_rows(kind.vectors)))
 
     @property
     def step_s(self) -> float:
