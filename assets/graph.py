@@ -19,7 +19,7 @@ from showtell.assets.narration_matches.stage import narration_matches
 from showtell.assets.objects.stage import object_index
 from showtell.assets.project import Project, require_project
 from showtell.assets.pseudo_boxes.stage import pseudo_boxes
-from showtell.assets.search.stage import narration_index
+from showtell.assets.search.stage import moment_index, narration_index
 from showtell.assets.settings.file import flatten, read_settings
 from showtell.assets.stage import Stage
 from showtell.assets.videos.stage import videos
@@ -44,6 +44,7 @@ STAGES = (
     cobe_checkpoint,
     cobe_report,
     narration_index,
+    moment_index,
     object_index,
 )
 TRAINING = (grounding_checkpoint, grounding_report, cobe_checkpoint, cobe_report)

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from showtell.assets.errors import ShowtellError
-from showtell.pipelines.commands import experiments, objects, reading, running, score
+from showtell.pipelines.commands import experiments, find, objects, reading, running, score
 from showtell.pipelines.commands.arguments import tell
 from showtell.pipelines.environment import prepare_environment
 from showtell.pipelines.launcher import first_rank_only
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.add_typer(running.app)
 app.add_typer(experiments.app)
 app.add_typer(reading.app)
+app.add_typer(find.app)
 app.add_typer(objects.app)
 app.add_typer(score.app, name="score")
 

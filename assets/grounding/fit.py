@@ -3,7 +3,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from showtell.assets.errors import ShowtellError
-from showtell.assets.fitting import building, save_weights, summarize_training, train_task
+from showtell.assets.fitting import WEIGHTS, building, summarize_training, train_task
 from showtell.assets.grounding.dataset import GroundingData
 from showtell.assets.grounding.samples import FEATURE_FILES
 from showtell.assets.settings.grounding import Grounding
@@ -63,7 +63,9 @@ def fit(step: Step) -> Outcome:
         with building(step, settings.training):
             task = build_task(step, text_model, train, val, data.timeline)
         facts = train_task(step, task, lengthened(settings, len(task)), result, "val mIoU")
-        save_weights(result, task.grounder.network, task.grounder.card | {"features": features})
+        from showtell.assets.grounding.portable import pack_portable
+
+        result.write(WEIGHTS, pack_portable(step, task.grounder, features))
         return facts | {"train queries": len(train), "val queries": len(val)}
 
     # Another model's settings are no reason to train again.
