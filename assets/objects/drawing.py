@@ -4,6 +4,7 @@ import io
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
@@ -14,9 +15,10 @@ from showtell.assets.errors import BadFile, ShowtellError
 from showtell.assets.objects.finder import Detection
 from showtell.assets.objects.picture_files import NotAPicture, open_picture
 from showtell.assets.progress import track
-from showtell.assets.sheets import FOUND_COLOUR, as_jpeg, draw_boxes
+from showtell.assets.sheets import FOUND_COLOUR, draw_boxes
 from showtell.assets.videos.decode import audio_samples
-from showtell.assets.videos.pictures import count_times, pictures_at_rate
+from showtell.assets.videos.jpeg import to_jpeg
+from showtell.assets.videos.pictures import Output, count_times, pictures_at_rate
 from showtell.assets.videos.probe import VideoInfo, probe
 
 LEAST_SIDE, MOST_SIDE = 640, 1920  # of a drawing's longer side: labels stay legible, and files small
@@ -36,9 +38,10 @@ def picture_or_video(path: Path) -> Image.Image | VideoInfo:
 
 def frames_as_trained(path: Path, info: VideoInfo, fps: float, quality: int) -> Iterator[Image.Image]:
     """At 0, 1/fps, 2/fps, ..., each through JPEG as the stored frames are."""
-    with closing(pictures_at_rate(path, info, fps, (info.width, info.height))) as pictures:
-        for pixels in track(pictures, "pictures", count_times(info.duration_s, fps)):
-            yield Image.open(io.BytesIO(as_jpeg(Image.fromarray(pixels), quality)))
+    output = Output((info.width, info.height), partial(to_jpeg, quality=quality))
+    with closing(pictures_at_rate(path, info, fps, output)) as jpegs:
+        for jpeg in track(jpegs, "pictures", count_times(info.duration_s, fps)):
+            yield Image.open(io.BytesIO(jpeg))
 
 
 def drawn_size(width: int, height: int) -> tuple[int, int]:
