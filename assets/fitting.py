@@ -47,24 +47,28 @@ def train_task(
     """
     from showtell.assets.crew import ranks_for
     from showtell.assets.saves import StoredSaves
-    from showtell.models.training import train
+    from showtell.models.training import Times, train
 
     shapes = {name: list(parameter.shape) for name, parameter in task.model.named_parameters()}
     arithmetic = [step.compute.device.partition(":")[0], step.compute.precision]
     identity = digest(data, len(task), shapes, schedule.model_dump(), arithmetic)
     key = result.path.rpartition("/")[2]
-    saves = StoredSaves(step.store.saves(step.stage.name, key), identity, step.tell)
+    saves, times = StoredSaves(step.store.saves(step.stage.name, key), identity, step.tell), Times()
     try:
         with (
             memory_explained(f"Lower its batch_size, which is {schedule.batch_size}."),
             ranks_for(step, key, identity) as ranks,
         ):
-            history = train(task, schedule, step.compute, step.track, None if ranks.rank else saves, ranks)
+            own_saves = None if ranks.rank else saves
+            history = train(task, schedule, step.compute, step.track, own_saves, ranks, times)
     except FloatingPointError as error:
         raise ShowtellError(f"Training diverged: {error}. Lower its learning_rate.") from error
     result.write_json("history.json", dataclasses.asdict(history))
     result.write(CURVES, plot_history(history, score_name))
     facts: Facts = {"steps": max(history.losses), "kept step": history.kept_step}
+    if times.steps.seconds:
+        facts["seconds a step"] = round(times.steps.seconds / (facts["steps"] - saves.resumed_from), 4)
+        facts["data wait %"] = round(100 * times.waits.seconds / times.steps.seconds, 1)
     if ranks.count > 1:
         facts["ranks"] = ranks.count
     if saves.resumed_from:

@@ -1,18 +1,19 @@
 """The one training loop."""
 
 import math
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import Dataset
 
 from showtell.models.devices import Compute
+from showtell.models.loader import Stopwatch, load_batches
 from showtell.models.options import Schedule
 from showtell.models.ranks import ALONE, Ranks
 from showtell.models.stop_signals import stops_postponed
@@ -55,6 +56,12 @@ class Saves(Protocol):
     def is_due(self) -> bool: ...
 
     def add(self, state: TrainingState) -> None: ...
+
+
+@dataclass
+class Times:
+    steps: Stopwatch = field(default_factory=Stopwatch)  # without validations and saves
+    waits: Stopwatch = field(default_factory=Stopwatch)  # for batches, within the steps
 
 
 @lru_cache(maxsize=2)
@@ -104,23 +111,6 @@ def build_optimizer(parameters: list[nn.Parameter], schedule: Schedule) -> torch
     return torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
 
 
-def unchanged(batch: Any) -> Any:
-    return batch
-
-
-def load_batches(batches: Batches, first: int, compute: Compute) -> Iterator[Any]:
-    # On a CPU, loader processes would only take cores from the network.
-    workers = 0 if compute.device == "cpu" else min(8, (os.cpu_count() or 1) // 2)
-    # A loader draws one random number as it starts. A restored random state is already past that draw.
-    generator = torch.Generator() if first else None
-    numbers = range(first * batches.parts, len(batches))
-    return iter(
-        DataLoader(
-            batches, None, sampler=numbers, collate_fn=unchanged, num_workers=workers, generator=generator
-        )
-    )
-
-
 def add_gradients(task: Task, batch: Any, divisor: float, compute: Compute) -> tuple[list[str], Tensor]:
     """Of one of a step's parts. Gives the names of the loss terms, and this part's share of each."""
     with compute.autocast():
@@ -130,14 +120,19 @@ def add_gradients(task: Task, batch: Any, divisor: float, compute: Compute) -> t
     return list(losses), terms.detach()
 
 
-def find_gradients(batches: Batches, loader: Iterator[Any], compute: Compute) -> tuple[list[str], Tensor]:
+def find_gradients(
+    batches: Batches, loader: Iterator[Any], waits: Stopwatch, compute: Compute
+) -> tuple[list[str], Tensor]:
     """Of this rank's share of the next batch."""
-    task, ranks = batches.task, batches.ranks
+    task, ranks, parts = batches.task, batches.ranks, []
     with ExitStack() as stack:
         for module in task.model.modules() if ranks.count > 1 else ():
             if hasattr(module, "gathering"):
                 stack.enter_context(module.gathering(ranks, batches.is_spare))  # type: ignore[operator]
-        parts = [add_gradients(task, next(loader), batches.divisor, compute) for _ in range(batches.parts)]
+        for _ in range(batches.parts):
+            with waits.running():
+                batch = next(loader)
+            parts.append(add_gradients(task, batch, batches.divisor, compute))
     names, shares = zip(*parts, strict=True)
     return names[0], torch.stack(shares).sum(0)
 
@@ -177,6 +172,7 @@ def train(
     track: Callable[[Iterable[Any], int], Iterable[Any]] = lambda steps, count: steps,
     saves: Saves | None = None,
     ranks: Ranks = ALONE,
+    times: Times | None = None,
 ) -> History:
     """Goes on from the latest save. Leaves the model in eval mode, with the weights that validated best.
 
@@ -190,17 +186,19 @@ def train(
         del save  # as large as several copies of the model
     if ranks.count > 1:
         state.restore(ranks.from_first(b"" if ranks.rank else state.pack()))
-    steps, loader = batches.steps, load_batches(batches, state.step, compute)
+    steps, times = batches.steps, times or Times()
+    loader = load_batches(batches, range(state.step * batches.parts, len(batches)), compute)
     validate_at = {math.ceil(steps * (n + 1) / schedule.validations) for n in range(schedule.validations)}
 
     model.train()
     for _ in track(range(state.step, steps), steps - state.step):
         with stops_postponed() as stops:  # only the state between two steps can be saved
-            state.optimizer.zero_grad()
-            ranks.reseed(schedule.seed, state.step, compute.device)
-            names, terms = find_gradients(batches, loader, compute)
-            rate = schedule.learning_rate * rate_factor(state.step, steps, schedule)
-            learn(state, ranks.add_up(parameters, terms), rate)
+            with times.steps.running():
+                state.optimizer.zero_grad()
+                ranks.reseed(schedule.seed, state.step, compute.device)
+                names, terms = find_gradients(batches, loader, times.waits, compute)
+                rate = schedule.learning_rate * rate_factor(state.step, steps, schedule)
+                learn(state, ranks.add_up(parameters, terms), rate)
             if state.step % math.ceil(steps / LOSS_POINTS) == 0 or state.step in validate_at:
                 record_losses(state, names)
             if state.step in validate_at:

@@ -3,8 +3,9 @@ import torch
 from torch import nn
 
 from showtell.models.devices import Compute
+from showtell.models.loader import load_batches
 from showtell.models.options import Schedule
-from showtell.models.training import Batches, load_batches, train
+from showtell.models.training import Batches, train
 
 
 class Climb:
@@ -61,7 +62,8 @@ def test_a_batch_in_parts_trains_as_a_whole_one_does():
     ]
     assert losses[1] == pytest.approx(losses[0], rel=1e-4) and len(losses[0]) == 10
     batches = Batches(parted, schedule)
-    assert next(load_batches(batches, 4, Compute())) == batches[12] != batches[13]  # as a resumed run does
+    resumed = load_batches(batches, range(12, 30), Compute())
+    assert list(resumed) == [batches[number] for number in range(12, 30)] and batches[12] != batches[13]
 
 
 def test_a_loss_that_is_not_finite_stops_training():

@@ -1,0 +1,60 @@
+"""Reads batches ahead of the training, and times how long it still waits for them."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+from showtell.models.devices import Compute
+
+MOST_PROCESSES = 8
+THREADS, BATCHES_AHEAD = 1, 4
+
+
+@dataclass
+class Stopwatch:
+    seconds: float = 0.0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        began_s = time.perf_counter()
+        yield
+        self.seconds += time.perf_counter() - began_s
+
+
+def unchanged(batch: Any) -> Any:
+    return batch
+
+
+def load_batches(batches: Dataset, numbers: range, compute: Compute) -> Iterator[Any]:
+    """In the order of `numbers`, however they are read."""
+    cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # torchrun's ranks share them
+    workers = 0 if compute.device == "cpu" else min(MOST_PROCESSES, cores // 2)
+    # A loader draws one random number as it starts. A restored random state is already past that draw.
+    generator = torch.Generator() if numbers.start else None
+    loader = iter(
+        DataLoader(
+            batches, None, sampler=numbers, collate_fn=unchanged, num_workers=workers, generator=generator
+        )
+    )
+    return loader if workers or not THREADS else read_ahead(batches, iter(numbers))
+
+
+def read_ahead(batches: Dataset, numbers: Iterator[int]) -> Iterator[Any]:
+    pool = ThreadPoolExecutor(THREADS)
+    try:
+        coming = deque(pool.submit(batches.__getitem__, n) for n in islice(numbers, BATCHES_AHEAD))
+        while coming:
+            batch = coming.popleft().result()
+            coming.extend(pool.submit(batches.__getitem__, n) for n in islice(numbers, 1))
+            yield batch
+    finally:
+        pool.shutdown(cancel_futures=True)
