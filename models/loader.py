@@ -16,7 +16,8 @@ from torch.utils.data import DataLoader, Dataset
 from showtell.models.devices import Compute
 
 MOST_PROCESSES = 8
-THREADS, BATCHES_AHEAD = 1, 4
+# On a CPU, processes would take cores and memory from the network. Threads share the features in memory.
+THREADS, BATCHES_AHEAD = 2, 4
 
 
 @dataclass
@@ -38,7 +39,7 @@ def load_batches(batches: Dataset, numbers: range, compute: Compute) -> Iterator
     """In the order of `numbers`, however they are read."""
     cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # torchrun's ranks share them
     workers = 0 if compute.device == "cpu" else min(MOST_PROCESSES, cores // 2)
-    # A loader draws one random number as it starts. A restored random state is already past that draw.
+    # A loader draws one random number as it starts, on any device. A restored state is past that draw.
     generator = torch.Generator() if numbers.start else None
     loader = iter(
         DataLoader(

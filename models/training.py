@@ -39,7 +39,7 @@ class Task(Protocol):
         """The number of training samples."""
 
     def batch(self, indexes: list[int], rng: np.random.Generator) -> Any:
-        """Reads and augments samples on the CPU, perhaps in another process."""
+        """Reads and augments samples on the CPU, ahead of time, on another thread or in another process."""
 
     def losses(self, batch: Any) -> dict[str, Tensor]:
         """Named terms, already weighted."""

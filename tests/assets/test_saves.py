@@ -265,8 +265,7 @@ def labelled(project):
     write_video(project / "labelled/x.mp4", seed=7)
     (project / "clips.csv").write_text("video,start,end,sentence\nx,0,3,stir\n")
     settings = {"weights": "train", "clips": "clips.csv", "videos": "labelled", "width": 1, "side": 32}
-    settings |= {"training.max_steps": 3}
-    return {f"c3d.{name}": value for name, value in settings.items()} | {"precision": "float32"}
+    return {f"c3d.{name}": value for name, value in (settings | {"training.max_steps": 3}).items()}
 
 
 def assert_resumes_exactly(project, asset, settings, tmp_path):
