@@ -29,6 +29,7 @@ class Task(Protocol):
 
     Whatever one step leaves for the next must be a parameter or buffer of `model`, or a save will lack it.
     A task may set `samples_at_once`: a larger batch then comes in parts, whose gradients are averaged.
+    It may set `val_slack`: later weights are then kept unless they score that share under the best.
     On several ranks, a module that keeps something of its samples needs `gathering`, as VTC has.
     """
 
@@ -153,13 +154,18 @@ def record_losses(state: TrainingState, names: Iterable[str]) -> None:
     state.history.losses[state.step] = dict(zip(names, means.tolist(), strict=True))
 
 
+def is_near_best(score: float, history: History, slack: float) -> bool:
+    best = max(history.validation.values())
+    return score >= best - slack * abs(best)
+
+
 def keep_if_best(state: TrainingState, task: Task, ranks: Ranks) -> None:
     state.model.eval()
     with ranks.sharing_out():
         score, history = task.validate(), state.history
     if score is not None:
         history.validation[state.step] = score
-    if score is None or score == max(history.validation.values()):
+    if score is None or is_near_best(score, history, getattr(task, "val_slack", 0.0)):
         history.kept_step = state.step
         state.best = {name: value.to("cpu", copy=True) for name, value in state.model.state_dict().items()}
     state.model.train()
