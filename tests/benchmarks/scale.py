@@ -1,6 +1,6 @@
 """How `showtell run` grows from 1,000 to 10,000 tiny videos, and what a later run on the 10,000 costs.
 
-Run: python -m tests.benchmarks.scale [--demo DEMO] [--keep FOLDER] [--videos SMALL LARGE]
+Run: python -m tests.benchmarks.scale [--demo DEMO] [--keep FOLDER] [--videos SMALL LARGE] [--copying]
 
 Every asset runs, by the plain command, with the demo's settings and its trained C3D and detector. Each video
 is one of a few seconds of the demo, with bytes of its own at the end, and a subtitle file. Training is cut to
@@ -19,10 +19,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from showtell.assets.settings.file import save_settings
+from tests.benchmarks.copying_command import CLIPS
 from tests.footage import run_ffmpeg
 from tests.projects import rows, showtell, write_srt
 
-CLIPS, IDLE_RUNS = 10, 3
+IDLE_RUNS = 3
+COMMAND = [Path(sys.executable).parent / "showtell"]
+COPYING = [sys.executable, "-m", "tests.benchmarks.copying_command"]
 
 
 def cut_clips(demo, folder):
@@ -57,17 +60,18 @@ def start_project(demo, project):
 
 def cpu_seconds(pid):
     """Of a process and all that it has started."""
+    seconds = 0
     with suppress(OSError):  # it has just ended
-        ticks = sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
-        tasks = Path(f"/proc/{pid}/task").iterdir()
-        children = [child for task in tasks for child in (task / "children").read_text().split()]
-        return ticks / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children))
-    return 0
+        ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+        seconds = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            seconds += sum(map(cpu_seconds, (task / "children").read_text().split()))
+    return seconds
 
 
-def measured_run(project, *options):
+def measured_run(project, *options, program=COMMAND):
     """The whole command's figures, and the CPU seconds from each line that reports an asset to the next."""
-    command = [Path(sys.executable).parent / "showtell", "run", "--json", "--project", project, *options]
+    command = [*program, "run", "--json", "--project", project, *options]
     began_s = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         lines = [(line, cpu_seconds(process.pid)) for line in process.stderr]
@@ -86,12 +90,12 @@ def measured_run(project, *options):
     }
 
 
-def time_growth(demo, projects, clips):
+def time_growth(demo, projects, clips, program):
     runs = []
     for count, project in projects.items():
         start_project(demo, project)
         add_videos(project, clips, range(count))
-        runs.append(measured_run(project))
+        runs.append(measured_run(project, program=program))
     print(f"{'videos':<22}" + "".join(f"{count:>10}" for count in projects))
     for name in runs[0]:
         small, large = (figures[name] for figures in runs)
@@ -127,6 +131,7 @@ def main():
     parser.add_argument("--demo", type=Path, help="a finished demo project; by default one is made")
     parser.add_argument("--keep", type=Path, help="a new folder for the larger project")
     parser.add_argument("--videos", type=int, nargs=2, default=[1000, 10_000], metavar=("SMALL", "LARGE"))
+    parser.add_argument("--copying", action="store_true", help="in the first runs, use copying_command.py")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -134,7 +139,8 @@ def main():
         if not given.demo:
             showtell("demo", demo)
         clips = cut_clips(demo, scratch)
-        time_growth(demo, dict(zip(given.videos, (scratch / "small", large), strict=True)), clips)
+        projects = dict(zip(given.videos, (scratch / "small", large), strict=True))
+        time_growth(demo, projects, clips, COPYING if given.copying else COMMAND)
         time_idle_runs(large)
         time_arrivals(large, clips)
 

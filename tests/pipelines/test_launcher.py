@@ -36,7 +36,7 @@ def launch(project, script, **variables):
 
 def test_two_machines_fail_when_a_rank_is_killed_and_then_resume_and_learn_as_one_does(scenes):
     alone = report(scenes)["test"]["mIoU"]
-    save_settings(scenes, {"grounding.training.validations": 2})
+    save_settings(scenes, {"grounding.min_steps": 100})
     first, second = (f"{TORCHRUN} --nnodes 2 --node-rank {n} {RANK} run --json" for n in range(2))
     broken = launch(scenes, f"{second} & {first}", DOOMED_STEP="9")
     assert broken.returncode and "Error: grounding_checkpoint: Another rank has stopped" in broken.stderr
@@ -45,7 +45,7 @@ def test_two_machines_fail_when_a_rank_is_killed_and_then_resume_and_learn_as_on
     assert not done.returncode, done.stderr
     assert json.loads(done.stdout)["grounding_checkpoint"]["computed"] == 1
     facts = record(scenes, "grounding_checkpoint").metadata
-    assert (facts["ranks"], facts["resumed from step"], facts["steps"]) == (2, 8, 400)
+    assert (facts["ranks"], facts["resumed from step"], facts["steps"]) == (2, 8, 100)
     review = Project.open(scenes).require("grounding_promotion").manifest[WHOLE].facts  # by rank 0 alone
     assert facts["val mIoU"] == pytest.approx(review["val"], abs=0.02)
     assert report(scenes)["test"]["mIoU"] > alone - 10 > 50
