@@ -2,11 +2,8 @@
 
 import os
 import signal
-import socket
-import subprocess
 import sys
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
@@ -16,31 +13,14 @@ from showtell.assets.project import Project
 from showtell.assets.settings.file import save_settings
 from tests.footage import write_video
 from tests.projects import record, report, rows, write_srt
-
-PATIENCE_S = 300
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.3)
-    return found
+from tests.servers import serving, wait_for
 
 
 @contextmanager
 def dagster_dev(folder):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [Path(sys.executable).parent / "showtell", "dev", "--project", folder, "--port", str(port)]
-    with dg.DagsterInstance.from_config(str(folder / ".dagster")) as instance:
-        server = subprocess.Popen(command, start_new_session=True)
-        try:
-            yield instance
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(server.pid, signal.SIGKILL)
-            server.wait()
+    command = [Path(sys.executable).parent / "showtell", "dev", "--project", folder]
+    with dg.DagsterInstance.from_config(str(folder / ".dagster")) as instance, serving(command):
+        yield instance
 
 
 def ticks(instance, name):
