@@ -1,6 +1,5 @@
-"""What the stages that run a network over each video have in common."""
+"""One copy of a stage's network, for all the videos that are worked on at once."""
 
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -9,8 +8,6 @@ from typing import TypeVar
 from showtell.assets.step import Step
 
 Model = TypeVar("Model")
-
-VIDEOS_AT_ONCE = os.cpu_count() or 1  # each is read and written by a thread, which mostly waits
 
 
 def loaded_once(step: Step, load: Callable[[], Model]) -> Callable[[], Model]:

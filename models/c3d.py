@@ -1,6 +1,7 @@
 """C3D (Tran et al., 2015) up to fc6, the layer that serves as a clip's feature."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +16,7 @@ from showtell.models.devices import Compute
 from showtell.models.inference import for_inference
 from showtell.models.model_files import read_tensors
 from showtell.models.options import C3DShape
+from showtell.models.winograd import WinogradConv
 
 # Each convolution's channels, as a multiple of the first's, and the max pool after it, if any.
 LAYERS = {
@@ -27,6 +29,9 @@ LAYERS = {
     "conv5a": (8, None),
     "conv5b": (8, (2, 2, 2)),
 }
+# The layers that Winograd's method speeds up on a CPU, unless they are narrow, and the frames of each.
+WINOGRAD_FRAMES = {"conv2a": 16, "conv3a": 8, "conv3b": 8, "conv4a": 4, "conv4b": 4}
+WINOGRAD_LEAST_CHANNELS = 64
 SPORTS1M_MEAN = (104.0, 117.0, 128.0)  # RGB, of 255
 # Clips on a GPU. Compiling takes some tens of seconds, which a smaller run would not win back.
 COMPILE_AFTER = 100_000
@@ -38,6 +43,15 @@ def convolve(conv: nn.Module, x: Tensor) -> Tensor:
         with torch.autocast("cpu", enabled=False):
             return conv(x.float())
     return conv(x)
+
+
+def max_pool(x: Tensor, size: tuple[int, int, int]) -> Tensor:
+    if torch.is_grad_enabled() or not x.is_cpu:
+        return functional.max_pool3d(x, size)
+    # torch's own also writes where each maximum lay, which takes a tenth of the network's time.
+    for axis, length in enumerate(size, 2):
+        x = reduce(torch.maximum, x.unfold(axis, length, length).unbind(-1))
+    return x
 
 
 class C3D(nn.Module):
@@ -72,11 +86,15 @@ class C3D(nn.Module):
         x = clips - self.mean
         if self.shape.still_fade:
             x = x - self.shape.still_fade * x.mean(1, keepdim=True)
-        x = x.permute(0, 4, 1, 2, 3)
+        x = x.permute(0, 4, 1, 2, 3).to(self.fc6.weight.dtype)
         for name, (_, pool) in LAYERS.items():
             x = convolve(self.convs[name], x)
             if pool:
-                x = functional.max_pool3d(x, pool, padding=(0, 1, 1) if name == "conv5b" else 0)
+                x = (
+                    functional.max_pool3d(x, pool, padding=(0, 1, 1))
+                    if name == "conv5b"
+                    else max_pool(x, pool)
+                )
             x = self.norms[name](x).relu()  # after the pool: the same result on an eighth of the values
         return self.norms["fc6"](self.fc6(x.flatten(1))).relu()
 
@@ -92,9 +110,17 @@ class ClipEncoder:
 
     def __init__(self, c3d: C3D, compute: Compute, compile_after: int | None = None) -> None:
         """By default it is compiled on a GPU alone: on a CPU the convolutions take nearly all the time."""
-        for_inference(c3d, compute)
         self.c3d, self.compute, self.clips_seen = c3d, compute, 0
         self.on_gpu = compute.device != "cpu"
+        for name, frames in WINOGRAD_FRAMES.items():
+            conv = c3d.convs[name]
+            if (
+                not self.on_gpu
+                and isinstance(conv, nn.Conv3d)
+                and conv.in_channels >= WINOGRAD_LEAST_CHANNELS
+            ):
+                c3d.convs[name] = WinogradConv(conv, frames)
+        for_inference(c3d, compute)
         self.compile_after = COMPILE_AFTER if compile_after is None and self.on_gpu else compile_after
         self.compiled: Callable[[Tensor], Tensor] | None = None
 
@@ -103,8 +129,8 @@ class ClipEncoder:
         """uint8 RGB clips [16, side, side, 3] to float32 [clips, width]."""
         batch = torch.empty((len(clips), *clips[0].shape), dtype=torch.uint8, pin_memory=self.on_gpu)
         np.stack(clips, out=batch.numpy())
-        with self.compute.autocast():
-            return self.run(batch.to(self.compute.device, non_blocking=True)).float().cpu().numpy()
+        # Not under autocast, which on a CPU would turn each layer's output to float32 to pool it.
+        return self.run(batch.to(self.compute.device, non_blocking=True)).float().cpu().numpy()
 
     def run(self, batch: Tensor) -> Tensor:
         is_due = self.compile_after is not None and self.clips_seen >= self.compile_after

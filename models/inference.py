@@ -12,7 +12,7 @@ FROZEN_NORM_EPSILON = 1e-5  # transformers' frozen norms keep it in their code
 
 
 def for_inference(model: nn.Module, compute: Compute) -> None:
-    """For a model that runs under `compute.autocast()`, which would cast its weights anew for every batch."""
+    """Casts the weights that `compute.autocast()` would cast anew for every batch."""
     model.eval().requires_grad_(False).to(compute.device)
     for layer in model.modules():
         if isinstance(layer, nn.Linear | nn.Conv2d | nn.Conv3d):

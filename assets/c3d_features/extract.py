@@ -1,17 +1,20 @@
+import shutil
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
+from showtell.assets.cores import CORES, decoder_threads
 from showtell.assets.fitting import WEIGHTS
 from showtell.assets.groups import in_groups
-from showtell.assets.networks import VIDEOS_AT_ONCE, loaded_once
+from showtell.assets.networks import loaded_once
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
 from showtell.assets.store.state import total
 from showtell.assets.store.vectors import write_vectors
+from showtell.assets.videos import nvdec
 from showtell.assets.videos.decode import Clip, clips
 
 if TYPE_CHECKING:
@@ -33,11 +36,13 @@ def extract(step: Step) -> Outcome:
             lambda batch: encoder.encode([clip.pixels for clip in batch]), step.compute, 1, GPU_BATCH
         )
 
-    loaded = loaded_once(step, load)
+    keys = step.keys_after("videos", also=step.inputs["c3d_weights"].record.version)
+    loaded, threads = loaded_once(step, load), decoder_threads(step, keys)
 
     def work(video: str, result: Folder) -> Facts:
         (side, network), settings = loaded(), step.settings.c3d
-        found = clips(step.source(video), step.videos[video].info, settings.fps, side, settings.stride)
+        path, info = step.source(video), step.videos[video].info
+        found = clips(path, info, settings.fps, side, settings.stride, step.compute.device, threads)
         rows = ((clip.start_s, clip.end_s, vector) for clip, vector in network.map(step.until_stopped(found)))
         columns = (zip(*block, strict=True) for block in in_groups(rows, BLOCK_ROWS))
         blocks = (
@@ -45,6 +50,7 @@ def extract(step: Step) -> Outcome:
         )
         return {"clips": write_vectors(result, COLUMNS, blocks)}
 
-    keys = step.keys_after("videos", also=step.inputs["c3d_weights"].record.version)
-    manifest = step.refresh(keys, work, VIDEOS_AT_ONCE)
+    # Told without torch, which a run with nothing to do must not import.
+    may_use_gpu = step.settings.device != "cpu" and shutil.which("nvidia-smi")
+    manifest = step.refresh(keys, work, threads=CORES + (nvdec.SESSIONS if may_use_gpu else 0))
     return Outcome(manifest, lambda _: Summary({"clips": total(manifest, "clips")}))

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image
 
+from showtell.assets.cores import CORES
 from showtell.assets.detections.labeller import Labeller, choose_labeller
 from showtell.assets.frames.archive import read_pictures
-from showtell.assets.networks import VIDEOS_AT_ONCE, loaded_once
+from showtell.assets.networks import loaded_once
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder, Row
@@ -80,7 +81,7 @@ def detect(step: Step) -> Outcome:
         count = result.write_rows(sorted(rows, key=lambda row: (row["time_s"], -row["score"])), SCHEMA)
         return {"boxes": count, "frames": len(wanted), "frames detected": len(missing)}
 
-    manifest = step.refresh(keys, work, VIDEOS_AT_ONCE)
+    manifest = step.refresh(keys, work, threads=CORES)
 
     def summarize(_: Folder) -> Summary:
         counts = {"boxes": total(manifest, "boxes"), "frames near a match": total(manifest, "frames")}

@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image
 
+from showtell.assets.cores import CORES
 from showtell.assets.frames.archive import read_pictures
 from showtell.assets.groups import in_groups
-from showtell.assets.networks import VIDEOS_AT_ONCE, loaded_once
+from showtell.assets.networks import loaded_once
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
@@ -44,5 +45,5 @@ def extract(step: Step) -> Outcome:
         blocks = (({"time_s": times}, np.stack(block)) for times, block in groups)
         return {"vectors": write_vectors(result, {"time_s": pa.int32()}, blocks)}
 
-    manifest = step.refresh(step.keys_after("frames", also=model.identity), work, VIDEOS_AT_ONCE)
+    manifest = step.refresh(step.keys_after("frames", also=model.identity), work, threads=CORES)
     return Outcome(manifest, lambda _: Summary({"vectors": total(manifest, "vectors"), "model": model.name}))

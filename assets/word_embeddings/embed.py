@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from showtell.assets.cores import CORES
 from showtell.assets.groups import in_groups
-from showtell.assets.networks import VIDEOS_AT_ONCE, loaded_once
+from showtell.assets.networks import loaded_once
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder, Row
@@ -63,5 +64,5 @@ def embed(step: Step) -> Outcome:
         state.write_json("model.json", model.model_dump())
         return Summary({"vectors": total(manifest, "vectors"), "model": model.name})
 
-    manifest = step.refresh(step.keys_after("narration_matches", also=model.identity), work, VIDEOS_AT_ONCE)
+    manifest = step.refresh(step.keys_after("narration_matches", also=model.identity), work, threads=CORES)
     return Outcome(manifest, summarize)

@@ -63,8 +63,9 @@ def test_published_layouts_give_fc6(tmp_path, layout):
 
 
 @pytest.mark.parametrize("precision, least_cosine", [("float32", 0.999999), ("bfloat16", 0.999)])
-def test_the_encoder_gives_fc6(tmp_path, precision, least_cosine):
+def test_the_encoder_gives_fc6(tmp_path, monkeypatch, precision, least_cosine):
     state = save_mmaction2(tmp_path / "weights.pth", width=4)
+    monkeypatch.setattr("showtell.models.c3d.WINOGRAD_LEAST_CHANNELS", 4)
     clips = torch.randint(0, 256, (2, 16, 112, 112, 3), dtype=torch.uint8)
     encoder = ClipEncoder(read_published(tmp_path / "weights.pth"), Compute("cpu", precision))
     found, expected = (
