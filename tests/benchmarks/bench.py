@@ -5,22 +5,30 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
+from functools import partial
 from pathlib import Path
 
 from tests.benchmarks import command_speed, ingest_speed
 from tests.benchmarks.inputs import DATA, FOLDER
 
 OWN = [ingest_speed.recipe, ingest_speed.libraries, ingest_speed.c3d_network]
-OWN += [command_speed.demo, command_speed.commands, command_speed.idle_run, command_speed.experiments]
-# Each of these also runs alone, with options of its own.
-PROGRAMS = ["frames_speed", "whisper_speed", "precision", "run_memory", "shard_wait", "scale"]
+OWN += [command_speed.demo, command_speed.commands, command_speed.experiments]
+# Each of these also runs alone, with options of its own. Here they get these arguments.
+PROGRAMS = {name: [] for name in ("frames_speed", "whisper_speed", "precision", "run_memory")}
+PROGRAMS |= {"shard_wait": ["DEMO"], "scale": ["--demo", "DEMO"], "planning": ["NEW_FOLDER"]}
 
 
-def program(name):
-    return lambda _: subprocess.run([sys.executable, "-m", f"{__package__}.{name}"], check=True)
+def run_program(name, options):
+    with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
+        paths = {"NEW_FOLDER": Path(scratch) / name}
+        if "DEMO" in PROGRAMS[name]:
+            paths["DEMO"] = command_speed.finished_demo(options)
+        arguments = [paths.get(word, word) for word in PROGRAMS[name]]
+        subprocess.run([sys.executable, "-m", f"{__package__}.{name}", *arguments], check=True)
 
 
-PARTS = {part.__name__: part for part in OWN} | {name: program(name) for name in PROGRAMS}
+PARTS = {part.__name__: part for part in OWN} | {name: partial(run_program, name) for name in PROGRAMS}
 
 
 def read_options():

@@ -2,14 +2,12 @@
 
 import shutil
 import socket
-import subprocess
-import sys
 import tempfile
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
-from tests.benchmarks.inputs import DATA, FOLDER
+from tests.benchmarks.inputs import DATA, FOLDER, making
 from tests.benchmarks.measure import SHOWTELL, measure, print_table
 
 DEMO = FOLDER / "demo"
@@ -24,7 +22,8 @@ def row(name, *arguments, **options):
 def demo(_):
     """Every stage, training included, from nothing."""
     shutil.rmtree(DEMO, ignore_errors=True)
-    run = measure(SHOWTELL, "demo", DEMO, "--json")
+    with making(DEMO) as folder:
+        run = measure(SHOWTELL, "demo", folder, "--json")
     print_table(
         ["Asset", "Results", "Seconds", "Loading, s"],
         ((asset, t["computed"], t["seconds"], t["load_seconds"]) for asset, t in run.json.items()),
@@ -32,17 +31,21 @@ def demo(_):
     print_table(HEADER, [("`demo`", run.seconds, run.cpu_seconds, run.peak_mib)])
 
 
-@contextmanager
-def copy_of_demo(options):
+def finished_demo(options):
     if not (options.demo or DEMO.exists()):
         demo(options)
+    return options.demo or DEMO
+
+
+@contextmanager
+def copy_of_demo(options):
     with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
-        project = shutil.copytree(options.demo or DEMO, Path(scratch) / "demo")
+        project = shutil.copytree(finished_demo(options), Path(scratch) / "demo")
         measure(SHOWTELL, "run", "--project", project)  # which checks the copied files, once
         yield project
 
 
-def server_row(command, project):
+def server_row(project, command, *more):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
@@ -54,7 +57,7 @@ def server_row(command, project):
             return connection.getresponse().status < 400
         return False
 
-    name, *figures = row(command, command, "--project", project, "--port", port, until=answers)
+    name, *figures = row(command, command, "--project", project, "--port", port, *more, until=answers)
     return f"{name}, until it answers", *figures
 
 
@@ -78,19 +81,14 @@ def command_rows(project):
     if (moments := DATA / "annotations/qvhighlights").exists():
         files = moments / "highlight_val_release.jsonl", moments / "sample_val_preds.jsonl"
         yield row("score moments", "score", "moments", *files)
-    yield from (server_row(command, project) for command in ("serve", "dev"))
+    yield server_row(project, "serve", "--no-browser")
+    yield server_row(project, "dev")
 
 
 def commands(options):
     """The commands that train nothing, on the finished demo."""
     with copy_of_demo(options) as project:
         print_table(HEADER, command_rows(project))
-
-
-def idle_run(options):
-    with copy_of_demo(options) as project:
-        command = [sys.executable, "-m", f"{__package__}.idle_run", project, project.parent / "library"]
-        subprocess.run(command, check=True)
 
 
 def experiments(options):
