@@ -7,7 +7,6 @@ from functools import partial
 from showtell.assets.cobe.dataset import CobeData
 from showtell.assets.cobe.labelled import LabelledData
 from showtell.assets.cobe.lessons import (
-    MOST_VAL_FRAMES,
     Lesson,
     TooLittleData,
     labelled_lesson,
@@ -25,8 +24,6 @@ from showtell.assets.store.incremental import Facts
 from showtell.assets.store.keys import digest
 from showtell.assets.store.state import WHOLE
 from showtell.models.options import Pretrained
-
-__all__ = ["MOST_VAL_FRAMES", "fit"]
 
 
 def fit(step: Step) -> Outcome:

@@ -20,7 +20,7 @@ Batch = tuple[list[Example], Tensor]  # and the shares of ClassNetwork.losses
 
 
 class ClassTask:
-    samples_at_once = CobeTask.samples_at_once
+    samples_at_once, val_slack = CobeTask.samples_at_once, CobeTask.val_slack
 
     def __init__(
         self,

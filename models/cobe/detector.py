@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from typing import Self
 
-import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torchvision.ops import nms
 
 from showtell.models.checkpoints import Card, Locate, unpack
-from showtell.models.cobe.network import BOXES_KEPT, NMS_IOU, CobeNetwork
+from showtell.models.cobe.network import CobeNetwork
 from showtell.models.detectors.backbone import ResNetLevels
 from showtell.models.detectors.boxes import Boxes
 from showtell.models.detectors.pictures import run_scaled, scale_picture
@@ -54,20 +52,6 @@ class CobeDetector:
         """Labels are rows of `tuples`, which comes from `embed_tuples`."""
         short_side = self.shape.short_sides[-1]
         return run_scaled(lambda scaled: self.network(scaled, tuples), pictures, short_side, self.compute)
-
-    @torch.no_grad()
-    def find_objects(
-        self, picture: Image.Image, known: np.ndarray, min_score: float
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Corners, scores and embeddings on the CPU: one for each object, whichever tuple it is."""
-        pixels, growth = scale_picture(picture, self.shape.short_sides[-1])
-        with self.compute.autocast():
-            [(corners, embeddings)] = self.network.candidates([pixels.to(self.compute.device)])
-        corners, embeddings = corners.cpu(), embeddings.cpu()
-        odds = (embeddings @ torch.tensor(known).T).logsumexp(1)  # logs, against the background's zero logit
-        kept = nms(corners, odds, NMS_IOU)[:BOXES_KEPT]
-        kept = kept[odds[kept].sigmoid() >= min_score]
-        return corners[kept] / growth, odds[kept].sigmoid(), embeddings[kept]
 
     @torch.no_grad()
     def embed_boxes(self, picture: Image.Image, corners: Sequence[Sequence[float]]) -> Tensor:

@@ -49,6 +49,7 @@ def detect_all(detector: CobeDetector, frames: Iterable[Frame], read: Reader, tu
 
 class CobeTask:
     samples_at_once = 16  # the paper's batch of 64 lay on 64 GPUs
+    val_slack = 0.1  # on a few hundred frames, chance moves mAP by several percent of itself
 
     def __init__(
         self,

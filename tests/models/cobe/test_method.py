@@ -15,7 +15,9 @@ from showtell.models.cobe.metrics import Frame, Thing
 from showtell.models.cobe.network import nce_losses
 from showtell.models.cobe.task import CobeTask
 from showtell.models.detectors.torchvision_rcnn import Sampled
-from showtell.models.training import rate_factor
+from showtell.models.devices import Compute
+from showtell.models.options import Schedule
+from showtell.models.training import rate_factor, train
 
 LN2, LN3 = math.log(2), math.log(3)
 
@@ -82,6 +84,14 @@ def test_no_region_on_an_unnamed_object_is_taught_as_background(tiny_cobe):
         return box_iou(sampled.regions[0], torch.tensor([[4.0, 8, 28, 32]]))
 
     assert overlaps(frame).max() < 0.5 <= overlaps(replace(frame, unnamed=())).max()
+
+
+@pytest.mark.parametrize(("scores", "kept_step"), [([50, 60, 55], 3), ([60, 55, 53], 2)])
+def test_the_latest_weights_within_a_tenth_of_the_best_are_kept(tiny_cobe, scores, kept_step):
+    frame = Frame("0", 32, 32, [Thing("egg", [0, 0, 9, 9], [])], None)
+    task = CobeTask(tiny_cobe(), [frame], [], Numbered(), [])
+    task.validate = iter(scores).__next__
+    assert train(task, Schedule(epochs=3, validations=3), Compute()).kept_step == kept_step
 
 
 def test_five_layers_are_trained_over_a_frozen_language_model(tiny_cobe):
