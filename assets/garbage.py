@@ -120,6 +120,7 @@ def collect(project: Project, keep: int | None, keep_experiments: bool) -> Garba
             busy = True
         if busy:
             raise ShowtellError("A run is under way, so nothing was deleted. Try again when it has finished.")
+        locks.enter_context(project.lease)
         garbage = find_garbage(project.store, keep, keep_experiments)
         paths = [path for files in garbage.files.values() for path in files]
         # Markers first, and reports' before all, so that what a crash leaves half deleted no longer counts.

@@ -4,12 +4,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from showtell.assets.cluster.connection import require_ray
 from showtell.assets.errors import ShowtellError
 from showtell.assets.experiment import Experiment
 from showtell.assets.settings.file import FILE_NAME, KEYWORDS, MODELS, PATHS, dotted, read_settings
 from showtell.assets.settings.schema import Settings
 from showtell.assets.store.addresses import is_address, open_address
 from showtell.assets.store.folder import Folder
+from showtell.assets.store.lease import Lease
 from showtell.assets.store.state import State
 from showtell.assets.store.store import Store
 from showtell.assets.videos.sources import LocalSource, RemoteSource, Source
@@ -50,6 +52,8 @@ class Project:
                     raise ShowtellError(f"{key} must be a path. Only the videos and the store can be remote.")
             elif is_path and not self.path(value).exists():
                 raise ShowtellError(f"{self.path(value)} does not exist ({key}).")
+        if self.settings.engine == "ray":
+            require_ray()
         folder, c3d = self.settings.videos.folder, self.settings.c3d
         if is_address(folder):
             if c3d.weights == "train" and not c3d.videos:
@@ -71,6 +75,11 @@ class Project:
     def store(self) -> Store:
         url = self.settings.store.url
         return Store(url if is_address(url) else str(self.path(url)))
+
+    @cached_property
+    def lease(self) -> Lease:
+        """Held while writing to the store. It keeps out other projects, as `lock` does this one's runs."""
+        return Lease(self.store.root, self.folder)
 
     def current(self, asset: str) -> State | None:
         """The experiment's, if one is under way and reaches this asset."""

@@ -5,12 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from showtell.assets import fingerprints, progress
+from showtell.assets.cluster.connection import connected
 from showtell.assets.errors import BadFile, ShowtellError
 from showtell.assets.project import Project
 from showtell.assets.stage import Outcome, Stage, Summary, values_of
@@ -19,7 +20,7 @@ from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts, Refresher, Tally, Work
 from showtell.assets.store.keys import digest
 from showtell.assets.store.provenance import provenance
-from showtell.assets.store.state import WHOLE, Manifest, State, own_facts
+from showtell.assets.store.state import WHOLE, Entry, Manifest, State, own_facts
 from showtell.assets.videos.library import Video, ids_by_path, read_library
 from showtell.models.options import Pretrained
 
@@ -52,11 +53,12 @@ class Step:
         self.checked = Checked(self.store.root, stage.name, self.experiment)
         self.models: dict[str, str] = {}
         self.tally, self.stopping = Tally(), threading.Event()
+        self.refreshed = False
         self.keyed_settings = values_of(self.settings, stage.settings)
         self.recipe = digest(stage.name, stage.code_version, self.keyed_settings)
 
     @cached_property
-    def videos(self) -> dict[str, Video]:
+    def videos(self) -> Mapping[str, Video]:
         """By id: the library as this stage's inputs saw it."""
         return read_library(self.store.ancestry(list(self.inputs.values()))["videos"])
 
@@ -84,34 +86,44 @@ class Step:
     def keys_after(self, *assets: str, also: object = None) -> dict[str, str]:
         """A key for each video that all these inputs finished."""
         finished = [self.inputs[asset].finished for asset in assets]
-        return {
-            video: self.key(*(entries[video].key for entries in finished), also)
-            for video in self.videos
-            if all(video in entries for entries in finished)
-        }
+        keys = {}
+        for video in self.videos:
+            used = [entries[video].key for entries in finished if video in entries]
+            if len(used) == len(finished):
+                keys[video] = digest(self.recipe, *used, also)
+        return keys
 
     def result(self, asset: str, item: str = WHOLE) -> Folder:
         return self.store.result_of(self.inputs[asset], item)
 
-    def refresh(self, keys: Mapping[str, str], work: Work, threads: int = 1) -> Manifest:
-        known = self.previous.manifest if self.previous else {}
+    def refresher(self, known: Manifest) -> Refresher:
         track = self.track if self.stage.per_video else lambda entries, total: entries
-        retry = self.options.retry_failed
-        refresher = Refresher(
-            self.store,
-            self.stage.name,
-            known,
-            self.checked,
-            retry,
-            self.provenance,
-            track,
-            self.tally,
-            self.stopping,
+        name, retry = self.stage.name, self.options.retry_failed
+        return Refresher(
+            self.store, name, known, self.checked, retry, self.provenance, track, self.tally, self.stopping
         )
-        manifest = refresher.refresh(keys, work, threads)
+
+    def refresh(self, keys: Mapping[str, str], work: Work, threads: int = 1) -> Manifest:
+        """With `engine = "ray"`, workers run the stage's function up to its first call of this.
+
+        They see only some of the videos, so a video's key must not depend on the others.
+        """
+        refresher = self.refresher(self.previous.manifest if self.previous else {})
+        # `videos` stays here: what comes before its `refresh` is the hashing of the whole folder.
+        by_video = self.stage.per_video and self.stage.needs and WHOLE not in keys and not self.refreshed
+        elsewhere = self.on_cluster if by_video and self.settings.engine == "ray" else None
+        manifest, self.refreshed = refresher.refresh(keys, work, threads, elsewhere), True
         if refresher.damaged:
             self.tell(f"rebuilt {refresher.damaged} results that were damaged or missing.")
         return manifest
+
+    @contextmanager
+    def on_cluster(self, pending: Mapping[str, str], stored: Manifest) -> Iterator[Iterator[Entry]]:
+        with connected():
+            from showtell.assets.cluster.dispatch import on_cluster
+
+            with closing(on_cluster(self, pending, stored)) as entries:
+                yield entries
 
     def until_stopped(self, items: Iterable[Item]) -> Iterator[Item]:
         """For long work on a thread, which Ctrl-C or another video's error would otherwise wait for."""

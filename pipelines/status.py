@@ -10,9 +10,17 @@ from showtell.assets.shards.integrity import damaged_tars
 from showtell.assets.shards.reader import Shards
 from showtell.assets.stage import Stage
 from showtell.assets.store.checked import Checked
+from showtell.assets.store.folder import ROWS, as_list
 from showtell.assets.store.state import State
 from showtell.assets.store.store import Store
-from showtell.assets.videos.files import Pairs, files_to_ingest, list_folder, within_limit
+from showtell.assets.videos.files import (
+    Pairs,
+    files_to_ingest,
+    gone_from,
+    is_unchanged,
+    list_folder,
+    within_limit,
+)
 from showtell.assets.videos.library import read_files
 from showtell.assets.videos.scan import FoundFile
 
@@ -29,11 +37,11 @@ class FolderChanges:
     files: Pairs
     arrived: list[FoundFile]  # new or rewritten videos
     resubtitled: list[FoundFile]
-    removed: int
+    removed: list[str]
 
     def __str__(self) -> str:
         counts = {"new or changed": len(self.arrived), "with other subtitles": len(self.resubtitled)}
-        counts["removed"] = self.removed
+        counts["removed"] = len(self.removed)
         return ", ".join(f"{count} {what}" for what, count in counts.items() if count)
 
 
@@ -41,19 +49,21 @@ def folder_changes(project: Project, limit: int | None = None, settled_only: boo
     state = project.store.current("videos")
     state = None if state and state.record.off else state
     known = read_files(state)
-    by_path = {path: file.found for path, file in known.items()}
-    seen = set(by_path.values())
-    subtitled = {row["video"] for row in state.folder.read_rows() if row["subtitles"]} if state else set()
-    found = within_limit(files_to_ingest(project, list_folder(project), by_path, settled_only), known, limit)
-    arrived = [video for video in found if video not in seen]
-    resubtitled = [v for v, s in found.items() if v in seen and (s not in seen if s else v.path in subtitled)]
-    removed = {path for path, file in known.items() if file.is_video} - {video.path for video in found}
-    return FolderChanges(found, arrived, resubtitled, len(removed))
+    found = within_limit(files_to_ingest(project, list_folder(project), known, settled_only), known, limit)
+    rows = state.folder.read_columns(ROWS, ["video", "subtitles"]) if state else None
+    subtitled = set(as_list(rows.drop_null()["video"])) if rows else set()
+    arrived, resubtitled = [], []
+    for video, subtitles in found.items():
+        if not is_unchanged(video, known):
+            arrived.append(video)
+        elif not is_unchanged(subtitles, known) if subtitles else video.path in subtitled:
+            resubtitled.append(video)
+    return FolderChanges(found, arrived, resubtitled, gone_from(known, found))
 
 
-def folder_news(project: Project, limit: int | None) -> str:
+def folder_news(project: Project) -> str:
     try:
-        return str(folder_changes(project, limit))
+        return str(folder_changes(project))
     except ShowtellError as error:
         return str(error)
 
@@ -78,13 +88,14 @@ def count_damaged(store: Store, state: State) -> int:
             return len(damaged_tars(store, Shards.of(store, state), checked))
         except Damaged:
             return 1
-    paths = {store.result_path(asset, entry.key) for entry in state.manifest.values()}
+    paths = (store.result_path(asset, key) for key in as_list(state.read_manifest(["key"])["key"].unique()))
     return sum(not (checked.trusts(path) or (store.root / path).intact()) for path in paths)
 
 
 def standings(
-    project: Project, limit: int | None = None, look_for_damage: bool = False
+    project: Project, changes: FolderChanges | None = None, look_for_damage: bool = False
 ) -> dict[str, Standing]:
+    """`changes` saves reading the videos folder."""
     states = {stage.name: project.store.current(stage.name) for stage in STAGES}
     found: dict[str, Standing] = {}
 
@@ -98,7 +109,7 @@ def standings(
             return Standing("stale", why, everything=stage.name != "videos")
         if look_for_damage and (count := count_damaged(project.store, state)):
             return Standing("stale", f"{count} stored results are damaged or missing")
-        if stage.name == "videos" and (news := folder_news(project, limit)):
+        if stage.name == "videos" and (news := str(changes or folder_news(project))):
             return Standing("stale", news)
         for need in () if stage.pinned else sorted(stage.needs, key=lambda need: not found[need].everything):
             upstream, latest = found[need], states[need]

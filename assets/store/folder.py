@@ -2,17 +2,19 @@ import copy
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from showtell.assets.groups import in_groups
+from showtell.assets.store.addresses import version_of
 from showtell.assets.store.keys import digest
 
 Row = dict[str, Any]
@@ -28,6 +30,11 @@ OBJECT_STORES = {"s3", "gs", "gcs", "abfs"}
 def connected(fs: AbstractFileSystem, process: int) -> AbstractFileSystem:
     """A connection does not survive a fork, such as a data loader's. A copy made there opens its own."""
     return copy.copy(fs) if fs.async_impl else fs
+
+
+def as_list(column: pa.Array | pa.ChunkedArray) -> list[Any]:
+    """Quicker than `to_pylist`. For text, and for numbers without nulls."""
+    return column.to_numpy(zero_copy_only=False).tolist()
 
 
 @dataclass(frozen=True)
@@ -132,16 +139,21 @@ class Folder:
         with self.open(name, 16 * AHEAD_BYTES) as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]  # type: ignore[call-overload]
 
-    def stamp(self, names: Iterable[str]) -> int:
-        """Changes when one of these is written or removed. Opens none."""
+    def stamp(self, names: Iterable[str], listing: Mapping[str, int] | None = None) -> int:
+        """Changes when one of these is written or removed. Opens none. A remote folder needs a `listing`."""
         try:
-            if not isinstance(self.fs, LocalFileSystem):
-                return int(digest([self.fs.ukey(f"{self.path}/{name}") for name in names]), 16)
+            if listing is not None:  # a server has no stamp for a folder, whose name ends in a slash
+                return sum(listing[name] for name in names if not name.endswith("/")) % 2**63
             # fsspec takes several times as long, and every run does this for every result.
             stats = [os.stat(f"{self.path}/{name}") for name in names]  # noqa: PTH116
-        except (FileNotFoundError, NotADirectoryError):
+        except (FileNotFoundError, NotADirectoryError, KeyError):
             return 0
-        return sum([stat.st_size + stat.st_ctime_ns for stat in stats])
+        return sum([stat.st_size + stat.st_ctime_ns for stat in stats]) % 2**63
+
+    def versions(self) -> dict[str, int]:
+        """By name, a time in nanoseconds that changes with each write. One listing gives them all."""
+        found = self.fs.find(self.path, detail=True).items()
+        return {path.removeprefix(f"{self.path}/"): version_of(about) for path, about in found}
 
     def sizes(self) -> dict[str, int]:
         found = self.fs.find(self.path, detail=True)
@@ -152,6 +164,25 @@ class Folder:
         with self.open(name) as file:
             parquet = pq.ParquetFile(file, pre_buffer=False)
             return parquet.read([c for c in parquet.schema_arrow.names if c != without], use_threads=False)
+
+    def read_columns(
+        self, name: str, columns: list[str], where: tuple[str, Collection[str]] | None = None
+    ) -> pa.Table:
+        """`where` is a column, and the values that a row must have in it. The others are never held."""
+        with self.open(name) as file:
+            parquet = pq.ParquetFile(file, pre_buffer=False)
+            if not where:
+                return parquet.read(columns, use_threads=False)
+            column, wanted = where[0], pa.array(where[1], pa.string())
+            names = list({column, *columns})
+            batches = parquet.iter_batches(columns=names, use_threads=False)
+            kept = [batch.filter(pc.is_in(batch[column], wanted)).select(columns) for batch in batches]
+            return pa.Table.from_batches(kept, pa.schema(map(parquet.schema_arrow.field, columns)))
+
+    def read_batches(self, name: str, columns: list[str]) -> Iterator[pa.RecordBatch]:
+        with self.open(name) as file:
+            parquet = pq.ParquetFile(file, pre_buffer=False)
+            yield from parquet.iter_batches(ROWS_AT_ONCE, columns=columns, use_threads=False)
 
     def read_rows(self, name: str = ROWS) -> list[Row]:
         """Without the vectors, which `read_vectors` gives."""

@@ -2,9 +2,10 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,11 @@ from showtell.assets.store.store import Store
 
 Facts = dict[str, Any]
 Work = Callable[[str, Folder], Facts]  # writes one item's files
+# From an item for each key that is to be computed, and the results that there are, to the new entries.
+Elsewhere = Callable[[Mapping[str, str], Manifest], AbstractContextManager[Iterator[Entry]]]
+
+REQUESTS_AT_ONCE = 16
+QUEUED = 10_000  # a future takes 2 kB
 
 
 @dataclass
@@ -44,8 +50,18 @@ def mapper(threads: int, stopping: threading.Event | None = None) -> Iterator[Ca
     `stopping` for the work in hand.
     """
     pool = ThreadPoolExecutor(threads)
+
+    def in_turn(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        queued = deque[Future[Any]]()
+        for item in items:
+            queued.append(pool.submit(function, item))
+            if len(queued) >= QUEUED:
+                yield queued.popleft().result()
+        while queued:
+            yield queued.popleft().result()
+
     try:
-        yield pool.map if threads > 1 else map
+        yield in_turn if threads > 1 else map
     except BaseException:
         if stopping:
             stopping.set()
@@ -67,31 +83,50 @@ class Refresher:
     stopping: threading.Event = field(default_factory=threading.Event)
     damaged: int = 0
 
-    def refresh(self, keys: Mapping[str, str], work: Work, threads: int = 1) -> Manifest:
+    def refresh(
+        self, keys: Mapping[str, str], work: Work, threads: int = 1, elsewhere: Elsewhere | None = None
+    ) -> Manifest:
         """`work` raises BadFile to set its item aside. Any other error stops the run and marks nothing."""
-        stored = {item: entry for item, key in keys.items() if (entry := self.find(item, key))}
+        stored = self.find_all(keys)
         # Items may share a key. Its result is then computed once.
         pending = {key: item for item, key in keys.items() if item not in stored}
         at_once = min(threads, len(pending))
-        with mapper(threads, self.stopping) as each:
-            entries = each(lambda key: self.compute(pending[key], key, work, at_once), pending)
+        with ExitStack() as stack:
+            if elsewhere and pending:
+                entries = stack.enter_context(elsewhere(pending, stored))
+            else:
+                each = stack.enter_context(mapper(threads, self.stopping))
+                entries = each(lambda key: self.compute(pending[key], key, work, at_once), pending)
             made = {entry.key: entry for entry in self.track(entries, len(pending))}
-        manifest = {item: stored.get(item) or made[key] for item, key in sorted(keys.items())}
+        manifest = {item: stored.get(item) or made[keys[item]] for item in sorted(keys)}
         for item, entry in manifest.items():
             self.tally.count(entry, computed=item not in stored)
         return manifest
 
-    def find(self, item: str, key: str) -> Entry | None:
-        path, entry = self.store.result_path(self.stage, key), self.known.get(item)
-        was_known = bool(entry and entry.key == key)
-        if not (was_known and self.checked.trusts(path)):
-            folder = self.store.root / path
-            marker = folder.intact()
-            entry = Entry(key, marker["reason"], marker["facts"]) if marker else None
-            self.damaged += was_known and not marker
-            if marker:
-                self.checked.trust(path, [MARKER, *marker["files"]])
-        return None if entry and entry.reason is not None and self.retry_failed else entry
+    def find_all(self, keys: Mapping[str, str]) -> Manifest:
+        stored, unknown = {}, []
+        for item, key in keys.items():
+            entry = self.known.get(item)
+            if entry and entry.key == key and self.checked.trusts(self.store.result_path(self.stage, key)):
+                stored[item] = entry
+            else:
+                unknown.append(item)
+        with mapper(1 if self.store.root.is_local else REQUESTS_AT_ONCE) as each:
+            for item, entry in zip(unknown, each(lambda item: self.find(keys[item]), unknown), strict=True):
+                if entry:
+                    stored[item] = entry
+                elif item in self.known and self.known[item].key == keys[item]:
+                    self.damaged += 1
+        if self.retry_failed:
+            return {item: entry for item, entry in stored.items() if entry.reason is None}
+        return stored
+
+    def find(self, key: str) -> Entry | None:
+        path = self.store.result_path(self.stage, key)
+        if not (marker := (self.store.root / path).intact()):
+            return None
+        self.checked.trust(path, [MARKER, *marker["files"]])
+        return Entry(key, marker["reason"], marker["facts"])
 
     def compute(self, item: str, key: str, work: Work, at_once: int = 1) -> Entry:
         """Items that are worked on `at_once` share the time."""

@@ -1,5 +1,6 @@
 """The record of which split each video is in. It only grows."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Self
@@ -7,7 +8,7 @@ from typing import Self
 import pyarrow as pa
 
 from showtell.assets.errors import ShowtellError
-from showtell.assets.store.folder import Folder, Row
+from showtell.assets.store.folder import Folder, as_list
 from showtell.assets.store.store import Store
 
 SPLITS = ("train", "val", "test")
@@ -16,9 +17,9 @@ PLACES = ("ledger", "ledger-copy")  # it cannot be computed again, so each page 
 REMEDY = "Restore it from a backup or start a new project, since test videos could otherwise be trained on."
 
 
-def read_page(page: Folder) -> list[Row] | None:
+def read_page(page: Folder) -> pa.Table | None:
     with suppress(FileNotFoundError, pa.ArrowInvalid):
-        return page.read_rows() if page.intact() else None
+        return page.read_table() if page.intact() else None
     return None
 
 
@@ -32,12 +33,13 @@ class Ledger:
         self.places = [store.root / place for place in PLACES]
         self.pages = max((number for place in self.places for number in place.numbers()), default=0)
         self.splits: dict[str, str] = {}
-        self.unwritten: list[tuple[Folder, list[Row]]] = []  # pages that one of the two places lacks
+        self.unwritten: list[tuple[Folder, pa.Table]] = []  # pages that one of the two places lacks
         for number in range(1, self.pages + 1):
             page, copy = self.page(number)
             first, second = read_page(page), read_page(copy)
             if rows := first or second:
-                self.splits |= {row["subject"]: row["split"] for row in rows}
+                splits = map(sys.intern, as_list(rows["split"]))
+                self.splits.update(zip(as_list(rows["subject"]), splits, strict=True))
                 self.unwritten += [
                     (place, rows) for place, read in ((page, first), (copy, second)) if not read
                 ]
@@ -59,10 +61,10 @@ class Ledger:
         new = {subject: split for subject, split in splits.items() if self.splits.get(subject) != split}
         if new:
             self.pages += 1
-            rows = [{"subject": subject, "split": split} for subject, split in new.items()]
+            rows = pa.table([list(new), list(new.values())], schema=SCHEMA)
             self.unwritten += [(page, rows) for page in self.page(self.pages)]
             self.splits |= new
         for page, rows in self.unwritten:
             page.clear()
-            page.finish({"rows": page.write_rows(rows, SCHEMA)})
+            page.finish({"rows": page.write_tables([rows], SCHEMA)})
         self.unwritten = []

@@ -28,13 +28,18 @@ def library_versions() -> dict[str, str]:
 
 
 @cache
-def code_identity() -> str:
-    """A hash of the source, which also tells edits that were never committed, and a checkout's commit."""
+def source_hash() -> str:
     folders = [Path(package.__path__[0]).resolve() for package in (assets, models)]
     source = b"".join(path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
-    git = folders[0].parent / ".git"
+    return hashlib.sha256(source).hexdigest()[:12]
+
+
+@cache
+def code_identity() -> str:
+    """A hash of the source, which also tells edits that were never committed, and a checkout's commit."""
+    git = Path(assets.__path__[0]).resolve().parent / ".git"
     commit = output_of("git", "--git-dir", git, "rev-parse", "--short=12", "HEAD") if git.exists() else []
-    return ", commit ".join([f"source {hashlib.sha256(source).hexdigest()[:12]}", *commit])
+    return ", commit ".join([f"source {source_hash()}", *commit])
 
 
 def provenance() -> dict[str, Any]:

@@ -11,6 +11,7 @@ from showtell.assets.store.folder import MARKER, Folder
 from showtell.assets.store.state import MANIFEST, WHOLE, Input, Record, State
 
 FORMAT_VERSION = 1
+MAX_VERIFIED = 200_000  # results that one run remembers as whole
 
 
 class Ancestry(dict[str, State]):
@@ -36,6 +37,7 @@ class Store:
             raise ShowtellError(f"The store at {self.name} has format {version}. Upgrade showtell.")
         self.opened: dict[str, State] = {}  # by path: a finished state never changes
         self.verified: set[str] = set()
+        self.only: frozenset[str] | None = None  # for the states that are opened from then on
 
     def prepare(self) -> None:
         if not (self.root / "format").marker():
@@ -43,6 +45,11 @@ class Store:
                 (self.root / "format").finish({"version": FORMAT_VERSION})
             except (FileNotFoundError, PermissionError) as error:  # such as a bucket that is not there
                 raise ShowtellError(f"Cannot write to the store at {self.name}: {error}") from error
+
+    def release(self) -> None:
+        """Between stages: the manifests of a large library do not all fit in memory."""
+        for state in self.opened.values():
+            state.release()
 
     def result_path(self, stage: str, key: str) -> str:
         # Two levels of fan-out keep each folder small at millions of videos.
@@ -62,6 +69,8 @@ class Store:
         if folder.path not in self.verified and not folder.intact():
             Checked(self.root, asset, state.record.experiment).forget()  # so that the next run looks closely
             raise Damaged(f"{folder.path} is damaged. `showtell run --select {asset}` rebuilds it.")
+        if len(self.verified) >= MAX_VERIFIED:
+            self.verified.clear()
         self.verified.add(folder.path)
         return folder
 
@@ -81,7 +90,7 @@ class Store:
         folder = self.line(asset, experiment).numbered(number)
         if folder.path not in self.opened and (marker := folder.intact()):
             try:
-                state = State(folder, Record(**marker))
+                state = State(folder, Record(**marker), self.only)
                 if "checksums" not in marker:  # from 0.1.0, so only reading it can tell
                     folder.read_table(MANIFEST)
             except (pydantic.ValidationError, pa.ArrowInvalid, FileNotFoundError):

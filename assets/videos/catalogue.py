@@ -1,16 +1,19 @@
 import os
 from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import pyarrow as pa
 
 from showtell.assets.errors import ShowtellError
+from showtell.assets.groups import in_groups
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
-from showtell.assets.store.folder import Folder, Row
+from showtell.assets.store.folder import ROWS_AT_ONCE, Folder, Row, as_list
 from showtell.assets.store.incremental import Facts, mapper
-from showtell.assets.store.keys import digest
+from showtell.assets.store.keys import digest_lists
 from showtell.assets.store.ledger import SPLITS, Ledger
-from showtell.assets.store.state import without_failures
 from showtell.assets.supervision import claimed_splits
-from showtell.assets.videos.files import files_to_ingest, list_folder, within_limit
+from showtell.assets.videos.files import files_to_ingest, is_unchanged, list_folder, within_limit
 from showtell.assets.videos.library import BEYOND_LIMIT, FILES, FILES_SCHEMA, SCHEMA, read_files
 from showtell.assets.videos.probe import probe
 from showtell.assets.videos.scan import FoundFile, Stored
@@ -18,68 +21,94 @@ from showtell.assets.videos.splits import assign_splits
 
 THREADS = os.cpu_count() or 1
 SKIPPED_NAMED = 5
+SHAPE = ("duration_s", "width", "height")
 
 
-def catalogue(step: Step) -> Outcome:
-    source = step.project.videos
-    known = read_files(step.previous)
-    listing = list_folder(step.project)
-    seen = {path: file.found for path, file in known.items()}
-    ready = files_to_ingest(step.project, listing, seen, step.options.settled_only)
+@dataclass(frozen=True)
+class Contents:
+    """The videos folder, with every file hashed."""
+
+    files: dict[str, Stored]  # in order of path
+    subtitles: dict[str, str]  # from a video's path to theirs
+    copies: dict[str, list[str]]  # by id, the paths
+    changed: bool
+    beyond_limit: int
+    skipped: list[str]
+
+
+def read_contents(step: Step) -> Contents:
+    source, known, listing = step.project.videos, read_files(step.previous), list_folder(step.project)
+    ready = files_to_ingest(step.project, listing, known, step.options.settled_only)
     if not ready:
         raise ShowtellError(f"No video in {source} has finished arriving yet.")
-    found = within_limit(ready, seen, step.options.limit)
+    found = within_limit(ready, known, step.options.limit)
 
     def identify(file: FoundFile) -> Stored:
         return Stored(*file, source.content_id(file.path), file in found)
 
     listed = {file.path: file for pair in found.items() for file in pair if file}
-    unread = [file for path, file in listed.items() if step.options.verify or seen.get(path) != file]
+    unread = [file for file in listed.values() if step.options.verify or not is_unchanged(file, known)]
     with mapper(THREADS) as each:
         read = {file.path: file for file in step.track(each(identify, unread), len(unread))}
-    files: dict[str, Stored] = {path: read.get(path) or known[path] for path in sorted(listed)}
-    subtitles = {video.path: sidecar.path for video, sidecar in found.items() if sidecar}
+    # From here on the paths are those in `files`, so that the listing's copies of them are freed.
+    files = {file.path: file for file in (read.get(path) or known[path] for path in sorted(listed))}
+    subtitles = {files[video.path].path: files[file.path].path for video, file in found.items() if file}
     copies = defaultdict(list)
     for video in sorted(found, key=lambda video: video.path not in subtitles):  # a copy with subtitles leads
-        copies[files[video.path].id].append(video.path)
+        file = files[video.path]
+        copies[file.id].append(file.path)
+    return Contents(files, subtitles, copies, files != known, len(ready) - len(found), listing.skipped)
+
+
+def split_videos(step: Step, usable: dict[str, list[str]]) -> dict[str, str]:
+    claims = {}
+    if step.settings.grounding.annotations or step.settings.cobe.annotations:
+        claims = claimed_splits(step.project, {path: video for video in usable for path in usable[video]})
+    with step.project.lock("ledger"):
+        step.project.lease.confirm()
+        ledger = Ledger(step.store).require(step.previous.finished if step.previous else [])
+        return assign_splits(ledger, usable, claims, step.settings.split)
+
+
+def catalogue(step: Step) -> Outcome:
+    contents = read_contents(step)
+    files, copies, subtitles = contents.files, contents.copies, contents.subtitles
 
     def inspect(video: str, _: Folder) -> Facts:
-        return {"info": probe(source.fetch(files[copies[video][0]])).model_dump(mode="json")}
+        return {"info": probe(step.project.videos.fetch(files[copies[video][0]])).model_dump(mode="json")}
 
     manifest = step.refresh({video: step.key(video) for video in copies}, inspect, THREADS)
-    usable = {video: copies[video] for video in without_failures(manifest)}
-    annotated = step.settings.grounding.annotations or step.settings.cobe.annotations
-    ids = {path: video for video, paths in usable.items() for path in paths}
-    claims = claimed_splits(step.project, ids) if annotated else {}
-    with step.project.lock("ledger"):
-        ledger = Ledger(step.store).require(step.previous.finished if step.previous else [])
-        splits = assign_splits(ledger, usable, claims, step.settings.split)
+    usable = {video: copies[video] for video, entry in manifest.items() if entry.reason is None}
+    splits = split_videos(step, usable)
 
-    rows: list[Row] = [
-        {"id": video, "video": path, "bytes": files[path].size, "split": splits[video]}
-        | {name: manifest[video].facts["info"][name] for name in ("duration_s", "width", "height")}
-        | {"subtitles": subtitles.get(path)}
-        for video, (path, *_) in sorted(usable.items(), key=lambda pair: pair[1])
-    ]
+    def row_of(video: str) -> Row:
+        path, info = usable[video][0], manifest[video].facts["info"]
+        row = {"id": video, "video": path, "bytes": files[path].size, "split": splits[video]}
+        return row | {name: info[name] for name in SHAPE} | {"subtitles": subtitles.get(path)}
 
-    left_out = {BEYOND_LIMIT: len(ready) - len(found), "unfinished": len(listing.skipped)}
-    skipped = ", ".join(listing.skipped[:SKIPPED_NAMED])
+    groups = in_groups(map(row_of, sorted(usable, key=usable.__getitem__)), ROWS_AT_ONCE)
+    tables = [pa.Table.from_pylist(group, SCHEMA) for group in groups]
+    left_out = {BEYOND_LIMIT: contents.beyond_limit, "unfinished": len(contents.skipped)}
+    skipped = ", ".join(contents.skipped[:SKIPPED_NAMED])
 
     def summarize(state: Folder) -> Summary:
-        state.write_rows(rows, SCHEMA)
+        state.write_tables(tables, SCHEMA)
         state.write_rows(map(Stored._asdict, files.values()), FILES_SCHEMA, FILES)
-        counts = Counter(splits.values())
+        counts, seconds = Counter(splits.values()), sum(sum(as_list(table["duration_s"])) for table in tables)
         return Summary(
-            {"videos": len(rows), "minutes": round(sum(row["duration_s"] for row in rows) / 60, 1)}
+            {"videos": len(usable), "minutes": round(seconds / 60, 1)}
             | {f"{split} videos": counts[split] for split in SPLITS}
-            | {"with a subtitle file": sum(bool(row["subtitles"]) for row in rows)}
-            | {"copies left out": len(found) - len(copies)}
+            | {"with a subtitle file": sum(paths[0] in subtitles for paths in usable.values())}
+            | {"copies left out": sum(map(len, copies.values())) - len(copies)}
             | left_out,
             [f"Skipped as unfinished downloads (rename any that are not): {skipped}."] if skipped else [],
         )
 
-    contents = [(file.path, file.id) for file in files.values()]
-    version = digest(rows, contents, [entry.key for entry in manifest.values()])
+    version = digest_lists(
+        (row for table in tables for row in table.to_pylist()),
+        ((file.path, file.id) for file in files.values()),
+        (entry.key for entry in manifest.values()),
+    )
     earlier = step.previous.record.metadata if step.previous else {}
-    changed = files != known or any(earlier.get(name) != count for name, count in left_out.items())
+    changed = contents.changed or any(earlier.get(name) != count for name, count in left_out.items())
     return Outcome(manifest, summarize, version, changed=changed)

@@ -21,6 +21,7 @@ def undecided(step: Step) -> set[str]:
 def reserve(step: Step, subjects: Mapping[str, str]) -> set[str]:
     """The items whose ledger subject is in train. A new subject joins train, in case its video arrives."""
     with step.project.lock("ledger"):
+        step.project.lease.confirm()
         ledger = Ledger(step.store)
         free = {item for item, subject in subjects.items() if ledger.splits.get(subject, "train") == "train"}
         ledger.add({subjects[item]: "train" for item in sorted(free)})

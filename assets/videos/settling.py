@@ -3,10 +3,10 @@
 import fcntl
 import signal
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from showtell.assets.videos.scan import FoundFile, Listing
+from showtell.assets.videos.scan import FoundFile, Listing, Stored
 
 
 def open_for_writing(path: Path) -> bool:
@@ -30,16 +30,18 @@ def is_arriving(path: Path, settle_s: float) -> bool:
         return True
 
 
-def settled(listing: Listing, known: Collection[FoundFile], arriving: Callable[[FoundFile], bool]) -> Listing:
+def settled(listing: Listing, known: Mapping[str, Stored], arriving: Callable[[FoundFile], bool]) -> Listing:
     """The folder as if what is arriving had not begun to: a new file is absent, and an old one as it was."""
-    by_path, unchanged = {file.path: file for file in known}, {(file.size, file.mtime_ns) for file in known}
+    unchanged = {(file.size, file.mtime_ns) for file in known.values()}
 
     def keep(files: list[FoundFile]) -> list[FoundFile]:
-        kept = (
-            file if (file.size, file.mtime_ns) in unchanged or not arriving(file) else by_path.get(file.path)
-            for file in files
-        )
-        return list(filter(None, kept))
+        kept = []
+        for file in files:
+            if (file.size, file.mtime_ns) in unchanged or not arriving(file):
+                kept.append(file)
+            elif file.path in known:
+                kept.append(known[file.path].found)
+        return kept
 
     return Listing(
         keep(listing.videos), {name: keep(files) for name, files in listing.others.items()}, listing.skipped

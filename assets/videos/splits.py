@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import PurePosixPath
 
 from showtell.assets.errors import ShowtellError
@@ -15,8 +16,10 @@ def folder_of(path: str) -> str:
 
 
 def recorded_split(ledger: Ledger, video: str, copies: list[str]) -> str | None:
+    if split := ledger.splits.get(f"id:{video}"):
+        return split
     inherited = [*(f"path:{path}" for path in copies), *(f"name:{PurePosixPath(p).stem}" for p in copies)]
-    return next(filter(None, map(ledger.splits.get, [f"id:{video}", *inherited])), None)
+    return next(filter(None, map(ledger.splits.get, inherited)), None)
 
 
 def assign_splits(
@@ -34,7 +37,8 @@ def assign_splits(
         if split := recorded or claims.get(video):
             splits[video] = split
 
-    groups = group_videos(paths, settings)
+    alone = settings.group_by == "video"  # then a video that has its split decides nothing for others
+    groups = group_videos({v: copies for v, copies in paths.items() if not (alone and v in splits)}, settings)
     undecided = []
     for subjects, members in groups:
         taken = {splits.get(video) for video in members} | {ledger.splits.get(name) for name in subjects}
@@ -55,11 +59,12 @@ def assign_splits(
         counts[split] += len(members)
         splits |= dict.fromkeys(members, split)
 
-    ledger.add(
-        {f"id:{video}": split for video, split in splits.items()}
-        | {f"path:{path}": splits[video] for video, copies in paths.items() for path in copies}
-        | {subject: splits[members[0]] for subjects, members in groups for subject in subjects}
+    decided = chain(
+        ((f"id:{video}", split) for video, split in splits.items()),
+        ((f"path:{path}", splits[video]) for video, copies in paths.items() for path in copies),
+        ((subject, splits[members[0]]) for subjects, members in groups for subject in subjects),
     )
+    ledger.add({subject: split for subject, split in decided if ledger.splits.get(subject) != split})
     return splits
 
 

@@ -12,7 +12,7 @@ from showtell.assets.presence import runs_in
 from showtell.assets.project import Project
 from showtell.assets.settings.file import FILE_NAME, dotted
 from showtell.assets.settings.schema import Automation
-from showtell.assets.store.keys import digest
+from showtell.assets.store.keys import digest, digest_lists
 from showtell.assets.videos.settling import is_arriving
 from showtell.pipelines.automation.runs import close_killed_runs, unfinished_runs, works_on
 from showtell.pipelines.jobs import ingest
@@ -73,6 +73,8 @@ def arrivals_sensor(folder: Path, settings: Automation) -> dg.SensorDefinition:
             return dg.SkipReason("This project has no videos folder.")
         if unfinished_runs(instance, INGEST) or any(run.work == "ingest" for run in runs_in(folder)):
             return dg.SkipReason("Ingest is under way.")
+        if rival := project.lease.rival():
+            return dg.SkipReason(f"Another project, on {rival}, is writing to the store.")
 
         changes = folder_changes(project, settled_only=True)  # a missing folder fails the tick
         news = str(changes) or ("the captions changed" if captions_changed(project) else "")
@@ -82,7 +84,9 @@ def arrivals_sensor(folder: Path, settings: Automation) -> dg.SensorDefinition:
 
         # What a failed run met. It is not tried again at once, unless one of these changes.
         attempt = digest(
-            str(changes.files), [stage.stamps_in(project) for stage in INGEST], dotted(project.settings)
+            digest_lists(changes.files.items()),
+            [stage.stamps_in(project) for stage in INGEST],
+            dotted(project.settings),
         )
         tried, tries = json.loads(context.cursor or '["", 0]')
         tries = tries if tried == attempt else 0

@@ -71,7 +71,7 @@ def test_damaged_shards_fail_their_check_block_training_and_are_rebuilt(scenes, 
 
 
 def test_rot_that_changes_no_time_is_caught_when_it_is_read_or_by_verify(project, monkeypatch):
-    monkeypatch.setattr(Folder, "stamp", lambda folder, names: 1)
+    monkeypatch.setattr(Folder, "stamp", lambda *_: 1)
     run(project, "narration")
     whole, victim = (
         rows(project, "narration"),
@@ -87,7 +87,7 @@ def test_rot_that_changes_no_time_is_caught_when_it_is_read_or_by_verify(project
 
 
 def test_rot_in_a_tar_stops_training_and_the_next_run_rebuilds_it(scenes, monkeypatch):
-    monkeypatch.setattr(Folder, "stamp", lambda folder, names: 1)
+    monkeypatch.setattr(Folder, "stamp", lambda *_: 1)
     run(scenes)
     flip_a_sample(next(Path(shards(scenes, "grounding_shards").folder.path).glob("train/*.tar")))
     with pytest.raises(Damaged, match=r"\.tar is damaged"):

@@ -1,0 +1,1 @@
+"""Runs a stage's videos on a Ray cluster. docs/scaling.md explains it."""
