@@ -21,7 +21,7 @@ from showtell.assets.store.incremental import Tally
 from showtell.assets.store.state import State
 from showtell.assets.store.store import Store
 from showtell.assets.tables import failures_of
-from showtell.assets.update import update
+from showtell.assets.update import update, writing
 
 FAILURES_SHOWN = 100
 
@@ -64,6 +64,7 @@ class ProjectResource(dg.ConfigurableResource):
             if work not in self._announced:
                 self._announced.add(work)
                 self._held.enter_context(present(self._project.folder, run_id, work))
+                self._held.enter_context(writing(self._project))
             yield self._project
         except ShowtellError as error:
             raise dg.Failure(str(error), allow_retries=False) from error

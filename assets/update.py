@@ -14,16 +14,16 @@ from showtell.assets.progress import console
 from showtell.assets.project import Project
 from showtell.assets.stage import Outcome, Stage, Summary
 from showtell.assets.step import RunOptions, Step
+from showtell.assets.store.addresses import remote_faults_explained
 from showtell.assets.store.checked import Checked
 from showtell.assets.store.incremental import Tally
-from showtell.assets.store.keys import digest
+from showtell.assets.store.keys import digest_lists
 from showtell.assets.store.state import Record, State, write_manifest
 
 
 def update(project: Project, stage: Stage, options: RunOptions) -> tuple[State, Tally]:
-    with turn_at(project, stage, options), memory_explained():
+    with turn_at(project, stage, options), memory_explained(), writing(project):
         began_s = time.perf_counter()
-        project.store.prepare()
         step = Step(project, stage, options)
         state, tally = advance(step), step.tally
         if stage.review:
@@ -33,6 +33,15 @@ def update(project: Project, stage: Stage, options: RunOptions) -> tuple[State, 
         tally.seconds = round(time.perf_counter() - began_s - tally.load_seconds, 3)
         tally.load_seconds = round(tally.load_seconds, 3)
         return state, tally
+
+
+@contextmanager
+def writing(project: Project) -> Iterator[None]:
+    with remote_faults_explained():
+        project.store.prepare()
+        with project.lease:
+            yield
+    project.store.release()
 
 
 @contextmanager
@@ -97,14 +106,16 @@ def agrees(state: State, fields: dict[str, Any]) -> bool:
 
 def save_state(step: Step, outcome: Outcome, causes: dict[str, Any]) -> State:
     """Adds a state to the asset's history, unless it would repeat the last."""
-    keys = [(item, entry.key, entry.reason) for item, entry in sorted(outcome.manifest.items())]
+    manifest = outcome.manifest
+    keys = ((item, manifest[item].key, manifest[item].reason) for item in sorted(manifest))
     inputs = {name: state.reference for name, state in step.inputs.items()}  # the work may choose others
-    identity: dict[str, Any] = causes | {"version": outcome.version or digest(keys), "inputs": inputs}
+    identity: dict[str, Any] = causes | {"version": outcome.version or digest_lists(keys), "inputs": inputs}
     if step.previous and not outcome.changed and agrees(step.previous, identity):
         return step.previous
 
+    step.project.lease.confirm()
     folder = step.line.numbered(step.number)
-    write_manifest(folder, outcome.manifest)
+    write_manifest(folder, manifest)
     summary = outcome.summarize(folder)
     record = Record(
         asset=step.stage.name,
