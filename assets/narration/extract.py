@@ -13,6 +13,7 @@ from showtell.assets.narration.sidecars import choose_stream
 from showtell.assets.narration.stage import caption_file
 from showtell.assets.narration.subtitles import parse_subtitles, read_subtitles
 from showtell.assets.narration.transcript import Sentence, Word
+from showtell.assets.networks import VIDEOS_AT_ONCE, loaded_once
 from showtell.assets.settings.schema import OFF
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
@@ -49,14 +50,13 @@ class Narrator:
         self.step, self.settings = step, step.settings.narration
         self.captions = next(map(CaptionFile, caption_file(step.project).values()), None)
         self.whisper = cache(lambda: step.pin(self.settings.asr))
-        self.transcriber = cache(self.load_transcriber)
+        self.transcriber = loaded_once(step, self.load_transcriber)
 
     def load_transcriber(self) -> "Transcriber":
-        with self.step.loading():
-            from showtell.models.speech import Transcriber
+        from showtell.models.speech import Transcriber
 
-            model = self.whisper()
-            return Transcriber(model.name, model.revision, self.settings.language, self.step.compute)
+        model = self.whisper()
+        return Transcriber(model.name, model.revision, self.settings.language, self.step.compute)
 
     def source(self, video: str) -> tuple[str, object]:
         """The kind of source, and what identifies its content."""
@@ -81,7 +81,8 @@ class Narrator:
         if stream := choose_stream(entry.info.subtitle_streams, self.settings.language):
             return parse_subtitles(subtitle_text(self.step.source(video), entry.info, stream))
         if kind == WHISPER:
-            heard = self.transcriber().transcribe(audio_samples(self.step.source(video), entry.info))
+            sound = audio_samples(self.step.source(video), entry.info)
+            heard = self.transcriber().transcribe(self.step.until_stopped(sound))
             return [Word(*word) for word in heard]
         return []
 
@@ -109,7 +110,8 @@ def extract(step: Step) -> Outcome:
         return {"words": count, "sentences": len(sentences), "source": kind, "late": late}
 
     probes = step.inputs["videos"].manifest
-    manifest = step.refresh({video: step.key(probes[video].key, s) for video, s in sources.items()}, work)
+    keys = {video: step.key(probes[video].key, source) for video, source in sources.items()}
+    manifest = step.refresh(keys, work, VIDEOS_AT_ONCE)
 
     def summarize(_: Folder) -> Summary:
         facts = [entry.facts for entry in without_failures(manifest).values()]

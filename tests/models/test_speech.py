@@ -1,4 +1,5 @@
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -108,3 +109,13 @@ def test_bfloat16(transcriber, test_data):  # the fixture skips this where the m
     half = speech.Transcriber("openai/whisper-tiny", None, "en", Compute("cpu", "bfloat16"))
     words = half.transcribe([sound_of(test_data / "kitchen/ONhUIKHX_4.4.mp4", 2)])
     assert [start_s for word, start_s, _ in words if word == "sausage"] == [pytest.approx(0.9, abs=0.3)]
+
+
+def test_videos_heard_at_once_get_the_words_that_each_gets_alone(transcriber, test_data):
+    sounds = [
+        sound_of(test_data / "kitchen" / name, 2) for name in ("one_pan_chicken.mp4", "ONhUIKHX_4.4.mp4")
+    ]
+    with ThreadPoolExecutor() as threads:
+        together = list(threads.map(lambda sound: transcriber.transcribe([sound]), sounds))
+    assert all(together)
+    assert together == [transcriber.transcribe([sound]) for sound in sounds]
