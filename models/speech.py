@@ -65,7 +65,7 @@ class Transcriber:
 
 def is_guess(text: str, log_probability: float, voice_s: float) -> bool:
     """Whether a window held a voice but no clear words. -1 a token is Whisper's own mark of failure."""
-    return log_probability < -1 or (log_probability < -0.5 and voice_s < 3 and bool(SIGN_OFF.match(text)))
+    return log_probability < -1 or (log_probability < -0.3 and voice_s < 3 and bool(SIGN_OFF.match(text)))
 
 
 def near_speech(frames: Iterable[Frame]) -> Iterator[Frame]:

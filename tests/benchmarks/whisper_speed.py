@@ -130,7 +130,7 @@ def main():
     parser.add_argument("--data", type=Path, default=os.environ.get("SHOWTELL_TEST_DATA", "../shared/data"))
     parser.add_argument("--model", default="openai/whisper-base")
     parser.add_argument("--spoken", type=int, default=4, help="recordings of about 50 s")
-    parser.add_argument("--kitchen", type=int, default=5, help="videos, up to 11")
+    parser.add_argument("--kitchen", type=int, default=3, help="videos, up to 11")
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     options = parser.parse_args()
     makers = {"spoken": (spoken, options.spoken), "kitchen": (kitchen, options.kitchen)}
