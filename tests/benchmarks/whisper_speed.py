@@ -2,8 +2,8 @@
 
 Each runs in a process of its own, on the same samples, with the model's loading left out. "spoken" is TACoS
 sentences read by two Piper voices, half of it under noise, so its text is known. "kitchen" is real speech,
-whose transcripts are themselves model-labelled by whisper-base. "Starts apart" is how far a word's start lies
-from the first system's: the median, and the 90th percentile.
+whose text is model-labelled by the larger whisper-small. "Starts apart" is how far a word's start lies from
+the first system's: the median, and the 90th percentile.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from showtell.assets.videos.probe import probe
 
 RATE = 16_000
 VOICES = [f"en/en_US/{name}/medium/en_US-{name}-medium.onnx" for name in ("ljspeech", "john")]
+JUDGE = "openai/whisper-small"
 SENTENCES = 12  # in a recording
 
 
@@ -52,12 +53,18 @@ def spoken(data, count):
 
 
 def kitchen(data, count):
-    recordings = []
-    for transcript in sorted((data / "kitchen").glob("*.json"))[:count]:
-        path, segments = transcript.with_suffix(".webm"), json.loads(transcript.read_text())["segments"]
-        text = "".join(segment["text"] for segment in segments)
-        recordings.append((np.concatenate(list(audio_samples(path, probe(path)))), text))
-    return recordings
+    from transformers import pipeline
+
+    from showtell.models.devices import choose_compute
+
+    # The transcripts beside the videos are whisper-base's own, and would count its errors as right.
+    judge = pipeline("automatic-speech-recognition", JUDGE, dtype=choose_compute("auto", "auto").precision)
+    options = {"language": "en", "task": "transcribe", "num_beams": 1}
+    paths = [path.with_suffix(".webm") for path in sorted((data / "kitchen").glob("*.json"))[:count]]
+    sounds = [np.concatenate(list(audio_samples(path, probe(path)))) for path in paths]
+    return [
+        (sound, judge(sound, return_timestamps=True, generate_kwargs=options)["text"]) for sound in sounds
+    ]
 
 
 def ours(model, precision):
@@ -129,7 +136,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=os.environ.get("SHOWTELL_TEST_DATA", "../shared/data"))
     parser.add_argument("--model", default="openai/whisper-base")
-    parser.add_argument("--spoken", type=int, default=4, help="recordings of about 50 s")
+    parser.add_argument("--spoken", type=int, default=4, help="recordings of about 40 s")
     parser.add_argument("--kitchen", type=int, default=3, help="videos, up to 11")
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     options = parser.parse_args()
