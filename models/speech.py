@@ -46,7 +46,8 @@ class Transcriber:
         words = []
         for window, heard in self._batcher.map(windows(near_speech(self._frames(blocks)))):
             voice_s = FRAME_S * sum(frame.voice >= VOICE_THRESHOLD for frame in window)
-            if not is_guess(" ".join(word[0] for word in heard.words), heard.log_probability, voice_s):
+            text = " ".join(word[0] for word in heard.words)
+            if not is_guess(text, float(np.mean(heard.log_probabilities)), voice_s):
                 words += on_audio_clock(without_loops(without_sounds(heard.words)), window)
         return words
 
@@ -65,7 +66,7 @@ class Transcriber:
 
 def is_guess(text: str, log_probability: float, voice_s: float) -> bool:
     """Whether a window held a voice but no clear words. -1 a token is Whisper's own mark of failure."""
-    return log_probability < -1 or (log_probability < -0.3 and voice_s < 3 and bool(SIGN_OFF.match(text)))
+    return log_probability < -1 or (log_probability < -0.5 and voice_s < 3 and bool(SIGN_OFF.match(text)))
 
 
 def near_speech(frames: Iterable[Frame]) -> Iterator[Frame]:

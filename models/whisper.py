@@ -4,17 +4,19 @@ For word times `generate` keeps every attention map of encoder and decoder.
 Here only the queries of the few heads that follow the audio are kept, and finished windows leave the batch.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import gelu, scaled_dot_product_attention
-from transformers import AutoModelForSpeechSeq2Seq, AutoProcessor
+from transformers import AutoModelForSpeechSeq2Seq, AutoProcessor, WhisperTimeStampLogitsProcessor
 from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
 from showtell.models.devices import Compute
@@ -26,12 +28,13 @@ from showtell.models.word_times import STEP_S, TimedWord, join_tokens, token_sta
 SAMPLE_RATE = 16_000
 UNSPACED = {"ja", "lo", "my", "th", "yue", "zh"}
 QUERIES_AT_ONCE = 250  # so that their scores stay in the cache
+SHORTEST_REST_S = 0.1
 CANDIDATES = 4  # that are scored again in float32, since bfloat16 rounds close scores to the same
 
 
 class Heard(NamedTuple):
     words: list[TimedWord]
-    log_probability: float  # the mean over the tokens
+    log_probabilities: list[float]  # of each token
 
 
 @dataclass
@@ -58,16 +61,32 @@ class Whisper:
             if f"<|{self.language}|>" not in config.lang_to_id:
                 raise ValueError(f"it does not know the language {language!r}")
             self.prompt += [config.lang_to_id[f"<|{self.language}|>"], config.task_to_id["transcribe"]]
-        self.prompt.append(config.no_timestamps_token_id)
-        # Added to the scores. The tokens after the end mark are all special.
+        self.first_time = config.no_timestamps_token_id + 1  # from here on, a token for each step of time
+        self.time_rules = WhisperTimeStampLogitsProcessor(config, len(self.prompt))
+        # Added to the scores. The tokens between the end mark and the times are all special.
         self.bans = torch.zeros(self.model.config.vocab_size, device=compute.device)
-        self.bans[[*(config.suppress_tokens or []), *range(self.end + 1, len(self.bans))]] = -torch.inf
+        self.bans[[*(config.suppress_tokens or []), *range(self.end + 1, self.first_time)]] = -torch.inf
         self.first_bans = self.bans.clone()
         self.first_bans[list(config.begin_suppress_tokens or [])] = -torch.inf
 
-    @torch.inference_mode()
     def hear(self, windows: Sequence[np.ndarray]) -> list[Heard]:
         """Each window is float32 mono at 16 kHz, of 30 s at most. Threads may call this at once."""
+        heard = [Heard([], []) for _ in windows]
+        starts_s = dict.fromkeys(range(len(windows)), 0.0)
+        while starts_s:  # Whisper may stop before a phrase that runs to the end, and is then given the rest
+            parts = self._hear_once([windows[n][round(s * SAMPLE_RATE) :] for n, s in starts_s.items()])
+            for (n, start_s), (part, reached_s) in zip(starts_s.items(), parts, strict=True):
+                heard[n].words.extend((text, start_s + a, start_s + b) for text, a, b in part.words)
+                heard[n].log_probabilities.extend(part.log_probabilities)
+                starts_s[n] += reached_s
+            starts_s = {
+                n: s for n, s in starts_s.items() if s + SHORTEST_REST_S < len(windows[n]) / SAMPLE_RATE
+            }
+        return heard
+
+    @torch.inference_mode()
+    def _hear_once(self, windows: Sequence[np.ndarray]) -> list[tuple[Heard, float]]:
+        """With each, the second up to which it was heard."""
         extract = partial(self.processor.feature_extractor, sampling_rate=SAMPLE_RATE, return_tensors="pt")
         spectrograms = extract(list(windows), device=self.compute.device).input_features
         # On a CPU one window at a time is as fast, and takes less memory.
@@ -103,18 +122,18 @@ class Whisper:
         """For each window and each token up to its end mark: the token, its log probability, its queries."""
         running = list(range(len(memories[0].audio[0])))
         written: list[list[tuple[int, float, Tensor]]] = [[] for _ in running]
-        tokens = torch.tensor([self.prompt] * len(running), device=self.compute.device)
+        text = tokens = torch.tensor([self.prompt] * len(running), device=self.compute.device)
         for length in range(len(self.prompt), self.model.config.max_target_positions):
             state, queries = self._step(tokens, length, memories)
-            tokens, scores = self._choose(state, self.first_bans if length == len(self.prompt) else self.bans)
-            chosen = tokens[:, 0].tolist()
+            tokens, scores = self._choose(state, text)
+            text, chosen = torch.cat([text, tokens], 1), tokens[:, 0].tolist()
             for window, *step in zip(running, chosen, scores.tolist(), queries, strict=True):
                 written[window].append(tuple(step))
             rows = [row for row, token in enumerate(chosen) if token != self.end]
             if not rows:
                 break
             if len(rows) < len(running):
-                running, tokens = [running[row] for row in rows], tokens[rows]
+                running, tokens, text = [running[row] for row in rows], tokens[rows], text[rows]
                 for memory in memories:
                     memory.audio, memory.text = (
                         [x[rows] for x in both] for both in (memory.audio, memory.text)
@@ -138,21 +157,45 @@ class Whisper:
         timing = torch.stack([queries[layer][:, head, -1] for layer, head in self.heads], 1)
         return decoder.layer_norm(x[:, -1]), timing
 
-    def _choose(self, state: Tensor, bans: Tensor) -> tuple[Tensor, Tensor]:
+    def _choose(self, state: Tensor, text: Any) -> tuple[Tensor, Tensor]:
         """The likeliest tokens, (windows, 1), and their log probabilities."""
-        scores = (self.model.proj_out(state) + bans).log_softmax(-1)
-        best, candidates = scores.topk(CANDIDATES)
+        bans = self.first_bans if text.shape[1] == len(self.prompt) else self.bans
+        best, candidates = (
+            self.time_rules(text, self.model.proj_out(state) + bans).log_softmax(-1).topk(CANDIDATES)
+        )
         exact = (self.model.proj_out.weight[candidates].float() * state[:, None]).sum(-1)
-        return candidates.gather(1, exact.argmax(1, keepdim=True)), best[:, 0]
+        return candidates.gather(
+            1, exact.masked_fill(best.isinf(), -torch.inf).argmax(1, keepdim=True)
+        ), best[:, 0]
 
-    def _time(self, window: np.ndarray, keys: Tensor, written: list[tuple[int, float, Tensor]]) -> Heard:
-        tokens, scores, queries = zip(*written, strict=True)
+    def _time(
+        self, window: np.ndarray, keys: Tensor, written: list[tuple[int, float, Tensor]]
+    ) -> tuple[Heard, float]:
+        tokens, scores, queries = zip(*written[1:], strict=True)  # the first is always a time
         keys = keys[:, : max(round(len(window) / SAMPLE_RATE / STEP_S), 1)].float()
         attention = (torch.stack(queries, 1).float() @ keys.mT / keys.shape[-1] ** 0.5).softmax(-1)
-        decode = partial(self.processor.tokenizer.decode, clean_up_tokenization_spaces=False)
         starts_s = token_starts(attention.cpu().numpy())
-        words = join_tokens(list(tokens[:-1]), starts_s, decode, spaced=self.language not in UNSPACED)
-        return Heard(words, float(np.mean(scores)))
+        count, reached_s = whole_phrases(tokens[:-1], self.first_time)
+        decode = partial(self.processor.tokenizer.decode, clean_up_tokenization_spaces=False)
+        words = []
+        for is_text, run in groupby(range(count), lambda n: tokens[n] < self.end):
+            if is_text:
+                places = list(run)
+                text, times_s = [tokens[n] for n in places], starts_s[places[0] : places[-1] + 2]
+                words += join_tokens(text, times_s, decode, spaced=self.language not in UNSPACED)
+        return Heard(words, [written[0][1], *scores]), reached_s
+
+
+def whole_phrases(tokens: Sequence[int], first_time: int) -> tuple[int, float]:
+    """How many tokens to keep, and the second that they reach.
+
+    Two times stand between phrases, and a single one at the end says that nothing follows.
+    """
+    is_time = [token >= first_time for token in tokens]
+    pairs = [n for n in range(len(tokens) - 1) if is_time[n] and is_time[n + 1]]
+    if not pairs or is_time[-2:] == [False, True]:
+        return len(tokens), math.inf
+    return pairs[-1], (tokens[pairs[-1]] - first_time) * STEP_S
 
 
 def by_head(x: Tensor, attention: Any) -> Tensor:

@@ -1,8 +1,8 @@
-import os
 from itertools import islice
 
 import pyarrow as pa
 
+from showtell.assets.cores import CORES, decoder_threads
 from showtell.assets.frames.archive import read_pictures, write_frames
 from showtell.assets.sheets import TILES, Tile, contact_sheet
 from showtell.assets.stage import Outcome, Summary
@@ -13,15 +13,11 @@ from showtell.assets.store.state import total, without_failures
 from showtell.assets.videos.decode import jpeg_frames
 
 SCHEMA = pa.schema({"time_s": pa.int32()})
-MAX_THREADS = 16  # of one decoder; ffmpeg goes no further either
 
 
 def sample(step: Step) -> Outcome:
-    keys, cores = step.keys_after("videos"), os.cpu_count() or 1
-    known = step.previous.manifest if step.previous else {}
-    new = sum(video not in known or known[video].key != key for video, key in keys.items())
-    # A core for each video costs least. Only a few videos share the cores that would be idle.
-    threads = min(max(cores // new, 1), MAX_THREADS) if new else 1
+    keys = step.keys_after("videos")
+    threads = decoder_threads(step, keys)
 
     def work(video: str, result: Folder) -> Facts:
         quality = step.settings.frames.jpeg_quality
@@ -29,7 +25,7 @@ def sample(step: Step) -> Outcome:
         seconds = range(write_frames(result, step.until_stopped(jpegs)))
         return {"frames": result.write_rows(({"time_s": second} for second in seconds), SCHEMA)}
 
-    manifest = step.refresh(keys, work, threads=cores)
+    manifest = step.refresh(keys, work, threads=CORES)
 
     def summarize(state: Folder) -> Summary:
         tiles = []

@@ -7,6 +7,7 @@ the `videos` asset does once for all stages. With --check, the frames are compar
 
 import argparse
 import os
+import re
 import subprocess
 import tempfile
 import threading
@@ -27,11 +28,11 @@ CODECS = {
     "VP9": ("-c:v", "libvpx-vp9", "-cpu-used", 8, "-deadline", "realtime", "-crf", 35, "-b:v", 0, "-g", 160),
     "AV1": ("-c:v", "libsvtav1", "-preset", 12, "-g", 160),
 }
-SIZES = {"360p": (640, 360, 18, 20), "1080p": (1920, 1080, 4, 5)}  # width, height, repeats, short videos
+SIZES = {"360p": (640, 360, 18, 20), "1080p": (1920, 1080, 2, 3)}  # width, height, repeats, short videos
 TILE = 240, 360
 
 
-def write_mosaic(path, sources, width, height, codec):
+def write_mosaic(path, sources, width, height):
     places = [(x, y) for y in range(0, height, TILE[1]) for x in range(0, width, TILE[0])]
     inputs, tiles = [], []
     for n in range(len(places)):
@@ -39,23 +40,29 @@ def write_mosaic(path, sources, width, height, codec):
         tiles.append(f"[{n}:v]setpts=PTS-STARTPTS,fps=30,crop={TILE[0]}:{TILE[1]}[t{n}];")
     names, layout = "".join(f"[t{n}]" for n in range(len(places))), "|".join(f"{x}_{y}" for x, y in places)
     graph = f"{''.join(tiles)}{names}xstack={len(places)}:layout={layout},crop={width}:{height}:0:0"
-    run_ffmpeg(*inputs, "-filter_complex", graph, "-t", 10, "-c:a", "aac", *codec, path)
+    run_ffmpeg(
+        *inputs, "-filter_complex", graph, "-t", 10, "-c:a", "aac", *CODECS["H.264 with B-frames"], path
+    )
 
 
-def cases(kitchen, folder):
+def cases(kitchen, folder, only):
     for size, (width, height, repeats, count) in SIZES.items():
+        mosaic = folder / f"{size}-0-part.mp4"
         for n, (codec, options) in enumerate(CODECS.items()):
             part, long, short = (folder / f"{size}-{n}-{kind}.mp4" for kind in ("part", "long", "short"))
+            if not re.search(only, f"{codec}, {size}"):
+                continue
+            if not mosaic.exists():
+                write_mosaic(mosaic, sorted(kitchen.glob("*.webm")), width, height)
             if not short.exists():
-                if n == 0:
-                    write_mosaic(part, sorted(kitchen.glob("*.webm")), width, height, options)
-                else:
-                    run_ffmpeg("-i", folder / f"{size}-0-part.mp4", "-c:a", "copy", *options, part)
+                if part != mosaic:
+                    run_ffmpeg("-i", mosaic, "-c:a", "copy", *options, part)
                 run_ffmpeg("-stream_loop", repeats - 1, "-i", part, "-c", "copy", long)
                 run_ffmpeg("-i", part, "-t", 3, "-c", "copy", short)
             yield f"{codec}, {size}, {10 * repeats} s", [long]
             yield f"{codec}, {size}, {count} of 3 s", [short] * count
-    yield "The kitchen videos", [path for path in sorted(kitchen.iterdir()) if is_video(path.name)]
+    if re.search(only, name := "The kitchen videos"):
+        yield name, [path for path in sorted(kitchen.iterdir()) if is_video(path.name)]
 
 
 def by_ffmpeg(videos, out):
@@ -107,7 +114,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=os.environ.get("SHOWTELL_TEST_DATA", "../shared/data"))
     parser.add_argument("--keep", type=Path, help="a folder in which the generated videos are kept")
-    parser.add_argument("--only", default="", help="words in a row's name")
+    parser.add_argument("--only", default="", help="a pattern for codec and size, such as AV1.*360p")
     parser.add_argument("--check", action="store_true")
     options = parser.parse_args()
     os.environ["SVT_LOG"] = "1"  # errors alone
@@ -115,21 +122,18 @@ def main():
     print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         (folder := options.keep or Path(scratch)).mkdir(exist_ok=True)
-        for name, paths in cases(options.data / "kitchen", folder):
-            if options.only in name:
-                videos = [(path, probe(path)) for path in paths]
-                (plain_s, plain_mib), (our_s, our_mib) = (
-                    measure(w, videos) for w in (by_ffmpeg, by_showtell)
-                )
-                cells = [
-                    name,
-                    f"{plain_s:.2f}",
-                    f"{our_s:.2f}",
-                    f"{plain_s / our_s:.1f}x",
-                    f"{plain_mib:.0f}",
-                ]
-                cells += [f"{our_mib:.0f}", count_same(videos) if options.check else ""]
-                print("|", " | ".join(cells), "|", flush=True)
+        for name, paths in cases(options.data / "kitchen", folder, options.only):
+            videos = [(path, probe(path)) for path in paths]
+            (plain_s, plain_mib), (our_s, our_mib) = (measure(w, videos) for w in (by_ffmpeg, by_showtell))
+            cells = [
+                name,
+                f"{plain_s:.2f}",
+                f"{our_s:.2f}",
+                f"{plain_s / our_s:.1f}x",
+                f"{plain_mib:.0f}",
+            ]
+            cells += [f"{our_mib:.0f}", count_same(videos) if options.check else ""]
+            print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

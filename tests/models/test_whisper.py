@@ -7,7 +7,7 @@ from transformers.models.whisper.generation_whisper import _dynamic_time_warping
 from showtell.models.devices import Compute
 from showtell.models.options import Pretrained
 from showtell.models.voice import FRAME_SAMPLES, VoiceDetector
-from showtell.models.whisper import SAMPLE_RATE, Whisper
+from showtell.models.whisper import SAMPLE_RATE, Heard, Whisper, whole_phrases
 from showtell.models.word_times import cheapest_path, join_tokens, token_starts
 
 TINY = Pretrained(name="openai/whisper-tiny")
@@ -38,15 +38,34 @@ def test_a_batch_gets_the_words_that_transformers_gives_each_window():
     whisper.model.config.max_target_positions = 16  # which cuts off what it makes of the vowels
     windows = [np.zeros(SAMPLE_RATE, np.float32), vowels(3)]
     heard = whisper.hear(windows)
-    for window, (words, log_probability) in zip(windows, heard, strict=True):
+    for window, (words, log_probabilities) in zip(windows, heard, strict=True):
         given = whisper.processor(window, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features
         with torch.inference_mode():
-            [tokens] = whisper.model.generate(given, language="en", max_new_tokens=11)
+            [tokens] = whisper.model.generate(given, language="en", max_new_tokens=12, return_timestamps=True)
         expected = whisper.processor.decode(tokens, skip_special_tokens=True).split()
         assert [word[0] for word in words] == expected
         assert all(0 <= start_s <= end_s <= len(window) / SAMPLE_RATE for _, start_s, end_s in words)
-        assert log_probability < 0
+        assert max(log_probabilities) <= 0
     assert heard[0].words != heard[1].words
+
+
+def test_a_phrase_that_was_broken_off_is_not_kept():
+    assert whole_phrases([1, 2, 150, 150, 3, 200], first_time=100) == (6, np.inf)
+    assert whole_phrases([1, 2], first_time=100) == (2, np.inf)
+    assert whole_phrases([1, 2, 150, 160], first_time=100) == (2, 1)
+    assert whole_phrases([1, 150, 150, 2, 200, 200, 3], first_time=100) == (4, 2)
+
+
+def test_the_rest_of_a_window_is_heard_again_on_the_windows_clock():
+    class Stopping(Whisper):
+        def __init__(self): ...
+
+        def _hear_once(self, windows):
+            return [(Heard([(str(len(window) // SAMPLE_RATE), 0, 1)], [-1]), 2) for window in windows]
+
+    long, short = Stopping().hear([np.zeros(5 * SAMPLE_RATE), np.zeros(2 * SAMPLE_RATE)])
+    assert long == ([("5", 0, 1), ("3", 2, 3), ("1", 4, 5)], [-1, -1, -1])
+    assert short.words == [("2", 0, 1)]
 
 
 def test_an_unknown_language_is_named():
