@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from showtell.assets.cores import CORES
 from showtell.assets.errors import BadFile
 from showtell.assets.narration.howto100m import CaptionFile
 from showtell.assets.narration.sentences import split_sentences
@@ -13,7 +14,7 @@ from showtell.assets.narration.sidecars import choose_stream
 from showtell.assets.narration.stage import caption_file
 from showtell.assets.narration.subtitles import parse_subtitles, read_subtitles
 from showtell.assets.narration.transcript import Sentence, Word
-from showtell.assets.networks import VIDEOS_AT_ONCE, loaded_once
+from showtell.assets.networks import loaded_once
 from showtell.assets.settings.schema import OFF
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
@@ -111,7 +112,7 @@ def extract(step: Step) -> Outcome:
 
     probes = step.inputs["videos"].manifest
     keys = {video: step.key(probes[video].key, source) for video, source in sources.items()}
-    manifest = step.refresh(keys, work, VIDEOS_AT_ONCE)
+    manifest = step.refresh(keys, work, CORES)
 
     def summarize(_: Folder) -> Summary:
         facts = [entry.facts for entry in without_failures(manifest).values()]

@@ -68,14 +68,14 @@ def kitchen(data, count):
 
 
 def ours(model, precision):
-    from showtell.assets.networks import VIDEOS_AT_ONCE
+    from showtell.assets.cores import CORES
     from showtell.models.devices import choose_compute
     from showtell.models.speech import Transcriber
 
     transcriber = Transcriber(model, None, "en", choose_compute("auto", precision))
 
     def transcribe(sounds):
-        with ThreadPoolExecutor(VIDEOS_AT_ONCE) as threads:  # as the `narration` asset does
+        with ThreadPoolExecutor(CORES) as threads:  # as the `narration` asset does
             return list(threads.map(lambda sound: transcriber.transcribe([sound]), sounds))
 
     return transcribe
