@@ -53,13 +53,13 @@ def open_address(url: str, key: str) -> tuple[AbstractFileSystem, str]:
 def version_of(about: Mapping[str, Any]) -> int:
     """From fsspec's details of a file, its time in nanoseconds.
 
-    Servers keep whole seconds, so a hash of the file's tag stands in for the fraction.
+    Servers keep whole seconds, so a hash of its tag and size stands in for the fraction.
     """
     time = next(filter(None, map(about.get, TIMES)), 0)
     time = datetime.fromisoformat(time) if isinstance(time, str) else time
     seconds = time.timestamp() if isinstance(time, datetime) else float(time)
     tag = next(filter(None, map(about.get, TAGS)), seconds)
-    return int(seconds) * 10**9 + int(digest(str(tag)), 16) % 10**9
+    return int(seconds) * 10**9 + int(digest(str(tag), about["size"]), 16) % 10**9
 
 
 @contextmanager

@@ -142,11 +142,11 @@ class Folder:
     def stamp(self, names: Iterable[str], listing: Mapping[str, int] | None = None) -> int:
         """Changes when one of these is written or removed. Opens none. A remote folder needs a `listing`."""
         try:
-            if listing is not None:  # a server has no stamp for a folder, whose name ends in a slash
-                return sum(listing[name] for name in names if not name.endswith("/")) % 2**63
+            if listing is not None:  # it holds no folders
+                return sum(listing.get(name, 0) for name in names) % 2**63
             # fsspec takes several times as long, and every run does this for every result.
             stats = [os.stat(f"{self.path}/{name}") for name in names]  # noqa: PTH116
-        except (FileNotFoundError, NotADirectoryError, KeyError):
+        except (FileNotFoundError, NotADirectoryError):
             return 0
         return sum([stat.st_size + stat.st_ctime_ns for stat in stats]) % 2**63
 

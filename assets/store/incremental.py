@@ -51,10 +51,10 @@ def mapper(threads: int, stopping: threading.Event | None = None) -> Iterator[Ca
     """
     pool = ThreadPoolExecutor(threads)
 
-    def in_turn(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    def in_turn(function: Callable[..., Any], *columns: Iterable[Any]) -> Iterator[Any]:
         queued = deque[Future[Any]]()
-        for item in items:
-            queued.append(pool.submit(function, item))
+        for arguments in zip(*columns, strict=False):
+            queued.append(pool.submit(function, *arguments))
             if len(queued) >= QUEUED:
                 yield queued.popleft().result()
         while queued:

@@ -2,7 +2,7 @@ import pytest
 
 from showtell.assets.errors import BadFile, ShowtellError
 from showtell.assets.store.checked import Checked
-from showtell.assets.store.incremental import Refresher
+from showtell.assets.store.incremental import Refresher, mapper
 from showtell.assets.store.keys import digest
 from showtell.assets.store.store import Store
 
@@ -58,6 +58,13 @@ def test_a_result_with_a_torn_marker_does_not_count(store):
     folder.write("leftover", b"")
     assert refresh(store, {"a": 1})[0] == ["a"]
     assert folder.names() == ["data", "done.json"]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_mapper_takes_several_columns_and_keeps_their_order(threads, monkeypatch):
+    monkeypatch.setattr("showtell.assets.store.incremental.QUEUED", 2)
+    with mapper(threads) as each:
+        assert list(each(pow, [2, 3, 4], [3, 2, 1])) == [8, 9, 4]
 
 
 def test_a_newer_store_is_refused(tmp_path):
