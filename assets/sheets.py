@@ -71,8 +71,8 @@ def draw_tile(tile: Tile) -> Image.Image:
     return canvas
 
 
-def as_jpeg(picture: Image.Image, quality: int = 80) -> bytes:
-    picture.save(jpeg := io.BytesIO(), "JPEG", quality=quality)
+def as_jpeg(picture: Image.Image) -> bytes:
+    picture.save(jpeg := io.BytesIO(), "JPEG", quality=80)
     return jpeg.getvalue()
 
 

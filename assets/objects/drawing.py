@@ -3,7 +3,7 @@
 import io
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -92,9 +92,15 @@ def write_video(out: Path, drawn: Iterable[Image.Image], fps: float, source: Pat
         # Put in afterwards, since ffmpeg-python cannot hold a name that is not UTF-8.
         command = [f"file:{out}" if word == "<out>" else word for word in command]
         encoder = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
-        with suppress(BrokenPipeError), encoder:  # ffmpeg has stopped, and says why below
-            assert encoder.stdin
-            encoder.stdin.writelines(picture.tobytes() for picture in drawn)
+        assert encoder.stdin
+        try:
+            for picture in drawn:
+                try:
+                    encoder.stdin.write(picture.tobytes())
+                except BrokenPipeError:  # ffmpeg has stopped, and says why below
+                    break
+        finally:
+            encoder.communicate()
         if encoder.returncode:
             log.seek(0)
             raise ShowtellError(

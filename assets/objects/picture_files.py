@@ -15,7 +15,7 @@ Picture = Image.Image | str | os.PathLike[str]
 
 # Not all that Pillow knows: it would take an MPEG video for a picture, and run Ghostscript on an EPS file.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "GIF", "BMP", "PPM", "JPEG2000")
-HEIF_BRANDS = (b"ftypheic", b"ftypheix", b"ftypmif1")
+HEIF_BRANDS = (b"ftypheic", b"ftypheix", b"ftypmif1", b"ftypavif")  # not every Pillow reads AVIF
 
 
 class NotAPicture(ShowtellError):
@@ -25,21 +25,22 @@ class NotAPicture(ShowtellError):
 def open_picture(picture: Picture) -> Image.Image:
     """As a viewer shows it, with white behind what is transparent. Of an animation, the first picture."""
     if isinstance(picture, Image.Image):
-        return as_shown(picture)
+        return picture if picture.mode == "RGB" and not picture.info else as_shown(picture)
     path = Path(picture)
     if not path.is_file():
         raise ShowtellError(f"{path} is not a file.")
     Image.init()
+    formats = [name for name in FORMATS if name in Image.OPEN]
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # cameras make such pictures
-            with Image.open(path, formats=[name for name in FORMATS if name in Image.OPEN]) as stored:
+            with Image.open(path, formats=formats) as stored:
                 return as_shown(stored)
     except UnidentifiedImageError as error:
         with path.open("rb") as file:
             if file.read(12)[4:] in HEIF_BRANDS:
-                raise ShowtellError(f"{path} is a HEIC picture. Save it as JPEG or PNG.") from error
-        raise NotAPicture(f"{path} is not a picture in one of {', '.join(FORMATS)}.") from error
+                raise ShowtellError(f"{path} is HEIC or AVIF. Save it as JPEG or PNG.") from error
+        raise NotAPicture(f"{path} is not a picture in one of {', '.join(formats)}.") from error
     except Image.DecompressionBombError as error:
         raise ShowtellError(f"{path} is too large. {error}") from error
     except (OSError, ValueError, SyntaxError) as error:  # Pillow raises all three for a damaged file

@@ -37,7 +37,7 @@ from tests.checkpoints import add_checkpoint, stand_in
 SECONDS, REPEATS, JITTER = 600, 20, 0.3  # of a video; of an object; of its rows, beside its label's spread
 WIDTH, TOP, EXAMPLES = CobeHead().width, 10, 10
 PHRASES = [f"{state} {noun}" for noun in NOUNS for state in (*STATES, "mashed")]
-ANSWERS = "exhaustive.json"
+ANSWERS, MARK = "exhaustive.json", ".simulated"
 
 
 def at_default_size(small):
@@ -80,10 +80,26 @@ def add_library(folder, videos):
     stand_in(folder, "frames", lambda _: Outcome({}, lambda _: Summary()))
 
 
+def exhaustive(simulation, videos, known, by_words, by_example):
+    """For each query its best (score, video, row), from every vector before it is rounded or stored."""
+    best = [[] for _ in range(len(by_words) + len(by_example))]
+    for video in videos:
+        vectors = simulation.video(int(video))
+        rivals = retrieval.rivals(vectors, known, background=False)
+        scores = np.vstack([by_words @ vectors.T - np.logaddexp(rivals, 0), by_example @ vectors.T - rivals])
+        for kept, own in zip(best, scores, strict=True):
+            floor = kept[-1][0] if len(kept) == SECONDS else -np.inf
+            if len(rows := np.flatnonzero(own > floor)):
+                kept[:] = sorted(kept + [(own[row], video, int(row)) for row in rows], reverse=True)[:SECONDS]
+    return best
+
+
 def simulate(demo, folder, hours):
     demo = ObjectSearch(Project.open(demo)).current()
     videos, simulation = [str(n) for n in range(round(hours * 3600 / SECONDS))], Simulation(demo)
-    folder.mkdir(parents=True)
+    if not (folder / MARK).exists():  # a filling that was cut short goes on
+        folder.mkdir(parents=True)
+        (folder / MARK).touch()
     save_settings(folder, {})
     add_library(folder, videos)
     add_checkpoint(folder, at_default_size(demo.finder.detector))
@@ -98,18 +114,10 @@ def simulate(demo, folder, hours):
     asked = [base for base, _, _ in triples] + [retrieval.analogy(b, a, c) for a, b, c in triples]
     by_words = widened(demo.finder.tuple_vectors([phrase.split()[::-1] for phrase in PHRASES]))
     by_example = np.stack([retrieval.as_words(vector, known)[0] for vector in asked])
-    best = [[] for _ in range(len(by_words) + len(by_example))]  # (score, video, row), of each video's best
 
     def work(video, result):
-        vectors = simulation.video(int(video))
-        # The exhaustive search: on every vector, before it is rounded or stored.
-        rivals = retrieval.rivals(vectors, known, background=False)
-        scores = np.vstack([by_words @ vectors.T - np.logaddexp(rivals, 0), by_example @ vectors.T - rivals])
-        for kept, own in zip(best, scores, strict=True):
-            floor = kept[-1][0] if len(kept) == SECONDS else -np.inf
-            if len(rows := np.flatnonzero(own > floor)):
-                kept[:] = sorted(kept + [(own[row], video, int(row)) for row in rows], reverse=True)[:SECONDS]
-        return {"vectors": write_vectors(result, COLUMNS, [(columns, object_rows(vectors, known))])}
+        rows = object_rows(simulation.video(int(video)), known)
+        return {"vectors": write_vectors(result, COLUMNS, [(columns, rows)])}
 
     def run(step):
         manifest = refresh_index(step, {video: step.key(video) for video in videos}, work, PACKING)
@@ -118,7 +126,7 @@ def simulate(demo, folder, hours):
     stand_in(folder, "object_index", run, needs=("videos", "frames", "cobe_checkpoint"))
     queries = [("find", [phrase]) for phrase in PHRASES] + [("like", triple[:1]) for triple in examples]
     queries += [("analogy", triple) for triple in examples]
-    answers = []
+    answers, best = [], exhaustive(simulation, videos, known, by_words, by_example)
     for (kind, given), kept in zip(queries, best, strict=True):
         named = [] if kind == "find" else [as_row(*each) for each in given]
         rows = spread_out([as_row(video, row) for _, video, row in kept], TOP, named, APART_S)
@@ -175,7 +183,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--hours", type=float, default=1000)
     given = parser.parse_args()
-    if given.folder.exists():
+    if (given.folder / ANSWERS).exists():
         measure(given.folder)
     else:
         simulate(given.demo, given.folder, given.hours)
