@@ -167,7 +167,7 @@ class IndexedObjects:
         if video not in self.index.videos:
             return []
         hits, rows = (
-            retrieval.best(self.index.vectors(video) @ query, count),
+            retrieval.best(self.index.scores(video, query), count),
             self.index.rows(video).to_pylist(),
         )
         return [rows[hit.row] | {"video": video, "row": hit.row, "score": hit.score} for hit in hits]
@@ -182,8 +182,7 @@ class IndexedObjects:
         return self.index.rows(video)[row : row + 1].to_pylist()[0] | {"video": video, "row": row}
 
     def vector_of(self, row: Row) -> np.ndarray:
-        part, number = self.index.places[row["video"]]
-        return vector_in(np.asarray(part.index.reconstruct(int(part.firsts[number] + row["row"]))))
+        return vector_in(self.index.vector(row["video"], row["row"]))
 
     def as_found(self, row: Row, score: float) -> Found:
         return Found(
