@@ -4,6 +4,7 @@ import re
 import shutil
 from collections import deque
 from itertools import count
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,13 +12,17 @@ import ffmpeg
 
 from showtell.assets.errors import BadFile, ShowtellError
 from showtell.assets.search.ranking import Moment
+from showtell.assets.videos.hdr import TO_LIGHT, tone_map
 from showtell.assets.videos.probe import VideoInfo
 from showtell.assets.videos.process import ffmpeg_input, run_ffmpeg
 
+BT709 = dict.fromkeys(("color_primaries", "color_trc", "colorspace"), "bt709")
 ENCODING = {"vcodec": "libx264", "preset": "veryfast", "pix_fmt": "yuv420p", "movflags": "+faststart"}
 
 
-def cut(source: Path, info: VideoInfo, start_s: float, end_s: float, out: Path) -> None:
+def cut(
+    source: Path, info: VideoInfo, start_s: float, end_s: float, out: Path, most_side: int | None = None
+) -> None:
     """Encodes anew, since a copy could begin only at a key frame."""
     if info.picture.steps:
         raise BadFile("Its timestamps have breaks. Re-encode it.")
@@ -26,7 +31,14 @@ def cut(source: Path, info: VideoInfo, start_s: float, end_s: float, out: Path) 
     seek = {"ss": f"{from_s:.3f}"}
     is_broadcast = source.suffix.lower() in (".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".vob")
     video = ffmpeg_input(**{} if is_broadcast else seek)
-    streams = [video[str(info.picture.index)].filter("scale", "ceil(iw/2)*2", "ceil(ih/2)*2")]
+    scale = min(1, most_side / max(info.width, info.height)) if most_side else 1
+    width, height = (2 * ceil(side * scale / 2) for side in (info.width, info.height))  # even, as H.264 needs
+    picture = video[str(info.picture.index)].filter("scale", width, height).filter("setsar", 1)
+    if (transfer := info.picture.transfer) in TO_LIGHT:
+        for name, options in tone_map(str(transfer)):
+            picture = picture.filter(name, **options)
+        picture = picture.filter("scale", out_color_matrix="bt709").filter("setparams", **BT709)
+    streams = [picture]
     streams += [video[str(info.audio.index)]] if info.audio else []
     output = ffmpeg.output(*streams, f"file:{out}", t=length_s, **ENCODING, **seek if is_broadcast else {})
     deque(run_ffmpeg(output.global_args("-progress", "pipe:"), source, extra_s=start_s), maxlen=0)

@@ -1,5 +1,6 @@
 from functools import cache
 
+import numpy as np
 import pyarrow as pa
 
 from showtell.assets.errors import Damaged
@@ -21,11 +22,17 @@ from showtell.models.grounding.retriever import Retriever
 from showtell.models.grounding.timeline import Timeline
 
 COLUMNS = {"window": pa.int32()}
+# In a large library the best scores lie closer together than 8 bits of so few numbers can tell apart.
+PACKING = Packing("SQfp16", full=262_144, unfilled="SQfp16")
 CHECKPOINT = "grounding_checkpoint"
 
 
 def without_sight(why: str) -> Outcome:
     return Outcome({}, lambda _: Summary(notes=[f"`showtell find` searches the narration alone. {why}"]))
+
+
+def write_windows(result: Folder, windows: np.ndarray) -> Facts:
+    return {"vectors": write_vectors(result, COLUMNS, [({"window": range(len(windows))}, windows)])}
 
 
 def build(step: Step) -> Outcome:
@@ -58,10 +65,10 @@ def build(step: Step) -> Outcome:
 
     def work(video: str, result: Folder) -> Facts:
         features = [read_features(step.result(kind, video)) for kind in kinds]
-        windows = retriever().windows(Timeline(features, step.videos[video].info.duration_s))
-        return {"vectors": write_vectors(result, COLUMNS, [({"window": range(len(windows))}, windows)])}
+        timeline = Timeline(features, step.videos[video].info.duration_s)
+        return write_windows(result, retriever().windows(timeline))
 
     keys = step.keys_after(*kinds, also=sight.facts["version"])
-    manifest = refresh_index(step, keys, work, Packing(full=524_288)) | {SIGHT: sight}
+    manifest = refresh_index(step, keys, work, PACKING) | {SIGHT: sight}
     shown = {"vectors": total(manifest, "vectors"), "weight of what is seen": sight.facts["trust"]["weight"]}
     return Outcome(manifest, lambda _: Summary(shown))

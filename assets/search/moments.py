@@ -3,7 +3,7 @@
 import dataclasses
 import threading
 from functools import partial
-from math import inf
+from math import ceil, inf
 from pathlib import Path
 
 from showtell.assets.project import Project
@@ -12,8 +12,9 @@ from showtell.assets.search.outside import outside_evidence
 from showtell.assets.search.ranking import Moment, rank
 from showtell.assets.search.snapshot import Snapshot, state_numbers
 
-SHORTLIST = 150  # rows from each index, whose videos are then scored in full
-LOOKS = 32  # stretches of video that the grounding model is shown
+# For every ten moments asked for: the rows from each index, the videos that are then scored in full, and the
+# stretches of video that the grounding model is shown.
+ROWS, VIDEOS, LOOKS = 6000, 80, 32
 
 
 class MomentSearch:
@@ -44,9 +45,9 @@ class MomentSearch:
         check_query(text, count)
         with self.turn:
             snapshot = self.newest()
-            query, scale = snapshot.encode(text), max(1, count / 10)
+            query, tens = snapshot.encode(text), ceil(count / 10)
             if video is None:
-                videos, looks = snapshot.shortlist(query, round(SHORTLIST * scale)), LOOKS * scale
+                videos, looks = snapshot.shortlist(query, ROWS * tens, VIDEOS * tens), float(LOOKS * tens)
             else:
                 videos, looks = [snapshot.id_of(video)], inf
             evidence = [snapshot.evidence(name, query) for name in videos]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 COLUMNS = {"start_s": pa.float64(), "end_s": pa.float64(), "text": pa.string()}
 NEIGHBOURS = 0.15  # the weight of the sentences before and after, which often name what "it" is
+PACKING = Packing()
 MODEL = "model.json"  # in the state's folder
 
 
@@ -51,5 +52,5 @@ def build(step: Step) -> Outcome:
         state.write_json(MODEL, model.model_dump())
         return Summary({"vectors": total(manifest, "vectors"), "model": model.name})
 
-    manifest = refresh_index(step, step.keys_after("narration", also=model.identity), work, Packing())
+    manifest = refresh_index(step, step.keys_after("narration", also=model.identity), work, PACKING)
     return Outcome(manifest, summarize)

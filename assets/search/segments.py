@@ -23,10 +23,10 @@ LOOSE_VIDEOS = 64  # search opens each loose video's file, and scans its vectors
 
 @dataclass(frozen=True)
 class Packing:
-    codec: str = "SQ8"  # for `faiss.index_factory`, once a segment is full. Until then it is SQ8.
+    codec: str = "SQ8"  # for `faiss.index_factory`, once a segment is full
     parameters: str = ""  # for `faiss.ParameterSpace`, as in "nprobe=16"
     full: int = 131_072  # vectors
-    unfilled: str = "SQ8"
+    unfilled: str = "SQ8"  # the codec until then, which must do with few vectors to train on
 
 
 def videos_of(manifest: Manifest) -> Manifest:

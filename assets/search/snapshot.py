@@ -14,6 +14,7 @@ from showtell.assets.project import Project
 from showtell.assets.search.moment_index import CHECKPOINT
 from showtell.assets.search.narration_index import MODEL
 from showtell.assets.search.ranking import NO_SIGHT, Evidence
+from showtell.assets.search.shortlist import Shortlister
 from showtell.assets.search.sight import RETRIEVER, SIGHT, Trust
 from showtell.assets.search.vector_index import VectorIndex
 from showtell.assets.store.state import State
@@ -59,6 +60,7 @@ class Snapshot:
             raise ShowtellError(f"narration_index is off. {spoken.record.off}")
         library = store.require("videos")  # the newest, so that a removed video is gone at once
         self.videos = {row["id"]: row for row in library.folder.read_rows()}
+        self.shortlister = Shortlister({video: row["duration_s"] for video, row in self.videos.items()})
         self.ids = ids_by_path(library)
         self.said = VectorIndex(store, spoken, earlier.said if earlier else None)
         self.model = relocate(project, Pretrained(**spoken.folder.read_json(MODEL)))
@@ -100,10 +102,9 @@ class Snapshot:
         self.eyes.grounder.encoder.vectors.cache_clear()  # or a server would grow with every query
         return Query(said, self.eyes.retriever.query(said))
 
-    def shortlist(self, query: Query, rows: int) -> list[str]:
-        """The videos that hold the best rows of either index."""
-        hits = self.said.search(query.said, rows) + (self.seen.search(query.seen, rows) if self.seen else [])
-        return sorted({hit["video"] for hit in hits} & self.videos.keys())
+    def shortlist(self, query: Query, rows: int, videos: int) -> list[str]:
+        shown = self.seen.best(query.seen, rows) if self.seen else None
+        return self.shortlister.choose(self.said.best(query.said, rows), shown, self.trust.weight, videos)
 
     def evidence(self, video: str, query: Query) -> Evidence:
         found: dict = {}

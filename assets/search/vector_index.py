@@ -1,5 +1,6 @@
 """One state of an index, in memory."""
 
+import os
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 
 from showtell.assets.search.segments import FAISS_FILE, segments_of, videos_of
 from showtell.assets.store.folder import Row
+from showtell.assets.store.incremental import mapper
 from showtell.assets.store.state import State
 from showtell.assets.store.store import Store
 from showtell.assets.store.vectors import read_vectors
@@ -22,6 +24,13 @@ class Part:
     rows: pa.Table
     videos: list[str]
     firsts: np.ndarray  # [videos + 1]: the row at which each begins, and the end
+
+    def hits(self, places: np.ndarray, scores: np.ndarray) -> pa.Table:
+        numbers = self.firsts.searchsorted(places, "right") - 1
+        rows = self.rows.take(places)
+        own = dict(zip(rows.column_names, rows.columns, strict=True))
+        videos = pa.array(self.videos).take(numbers)
+        return pa.table(own | {"video": videos, "row": places - self.firsts[numbers], "score": scores})
 
 
 class VectorIndex:
@@ -53,23 +62,26 @@ class VectorIndex:
         firsts = accumulate((self.videos[video].facts["vectors"] for video in videos), initial=0)
         return Part(index, result.read_table(without="vector").combine_chunks(), videos, np.array([*firsts]))
 
-    def search(self, query: np.ndarray, count: int) -> list[Row]:
+    def best(self, query: np.ndarray, count: int) -> pa.Table | None:
         """The best rows for `query` [width], best first, with their `video`, `row` within it, and `score`."""
         parts, asked = list(self.parts.values()), query[None].astype(np.float32)
         if not parts:
-            return []
-        found = [part.index.search(asked, min(count, part.index.ntotal)) for part in parts]
-        scores, places = (np.concatenate(each, axis=1)[0] for each in zip(*found, strict=True))
+            return None
+        with mapper(min(len(parts), os.cpu_count() or 1)) as each:  # faiss gives one query only one core
+            found = list(each(lambda part: part.index.search(asked, min(count, part.index.ntotal)), parts))
+        scores, places = (np.concatenate(half, axis=1)[0] for half in zip(*found, strict=True))
         owners = np.repeat(np.arange(len(parts)), [some.size for some, _ in found])
         best = np.argsort(-scores, kind="stable")[:count]
-        best, hits = best[places[best] >= 0], {}
-        for owner in np.unique(owners[best]):
-            part, own = parts[owner], best[owners[best] == owner]
-            numbers = part.firsts.searchsorted(places[own], "right") - 1
-            for hit, number, row in zip(own, numbers, part.rows.take(places[own]).to_pylist(), strict=True):
-                where = {"video": part.videos[number], "row": int(places[hit] - part.firsts[number])}
-                hits[hit] = row | where | {"score": float(scores[hit])}
-        return [hits[hit] for hit in best]
+        best = best[places[best] >= 0]
+        hits = [
+            parts[n].hits(places[own], scores[own])
+            for n in np.unique(owners[best])
+            for own in [best[owners[best] == n]]
+        ]
+        return pa.concat_tables(hits).sort_by([("score", "descending")]) if hits else None
+
+    def search(self, query: np.ndarray, count: int) -> list[Row]:
+        return [] if (hits := self.best(query, count)) is None else hits.to_pylist()
 
     def rows(self, video: str) -> pa.Table:
         """From memory, without the vectors. The video must be one of `videos`."""

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 from showtell.assets.search.ranking import NO_SIGHT, Evidence, best_first, rank, settle, stretch_around
+from showtell.assets.search.shortlist import Shortlister
 from showtell.assets.search.sight import LEAST_WEIGHT, Trust, weight_of
 from showtell.models.grounding.retriever import Retriever
 from showtell.models.grounding.timeline import Features, Timeline
@@ -71,3 +72,15 @@ def test_the_retriever_pairs_new_sentences_with_new_pictures():
     retriever = Retriever.unpack(Retriever.fit(moments.kinds[0][1][:200], sentences[:200]).pack())
     scores = retriever.query(sentences[200:]) @ retriever.windows(moments)[200:].T
     assert (kinds[200:][scores.argmax(1)] == kinds[200:]).mean() > 0.9
+
+
+def test_the_shortlist_prefers_a_moment_that_both_indexes_like():
+    names = ["gone", "said", "both", "apart", "last"]
+    scores = [1, 0.9, 0.8, 0.8, 0.1]
+    spoken = pa.table({"video": names, "score": scores, "start_s": [4.0] * 5, "end_s": [8.0] * 5})
+    shown = pa.table({"video": ["gone", "seen", *names[2:]], "score": scores, "row": [2, 2, 2, 7, 2]})
+    shortlister = Shortlister(dict.fromkeys(["seen", *names[1:]], 20.0))
+    assert shortlister.choose(spoken, shown, 0.5, 1) == ["both"]
+    assert shortlister.choose(spoken, None, 0, 1) == ["said"]
+    assert shortlister.choose(None, shown, 0.5, 1) == ["seen"]
+    assert shortlister.choose(None, None, 0.5, 1) == []
