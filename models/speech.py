@@ -15,12 +15,12 @@ from showtell.models.whisper import SAMPLE_RATE, Heard, Whisper
 from showtell.models.word_times import TimedWord
 
 FRAME_S = FRAME_SAMPLES / SAMPLE_RATE
-WINDOW_FRAMES = int(28 / FRAME_S)  # Whisper hears 30 s at most
+PASSAGE_FRAMES = int(120 / FRAME_S)  # long enough to hold a true pause; a cut within a phrase costs words
 MARGIN_FRAMES = 10  # kept on each side of speech, for soft beginnings and endings
 ONSET_FRAMES = 4  # a shorter burst is a clatter or a note, not a word
 VOICE_THRESHOLD = 0.5
 LOOP_REPEATS = 5
-GROUP, GPU_BATCH = 4, 32  # windows at a time, which share the reading of the decoder's weights
+GROUP, GPU_BATCH = 4, 32  # passages at a time, which share the reading of the decoder's weights
 # What Whisper writes for a voice that it cannot make out, having learnt from subtitles that end this way.
 SIGN_OFF = re.compile(r"\s*(thanks? (you|for watching)|bye\b|you\W*$)", re.IGNORECASE)
 
@@ -36,19 +36,23 @@ class Transcriber:
         self._detector = VoiceDetector()
         whisper = Whisper(Pretrained(name=model, revision=revision), language, compute)
 
-        def hear(group: list[list[Frame]]) -> list[Heard]:
-            return whisper.hear([np.concatenate([frame.samples for frame in window]) for window in group])
+        def hear(group: list[list[Frame]]) -> list[list[Heard]]:
+            return whisper.hear([np.concatenate([frame.samples for frame in frames]) for frames in group])
 
         self._batcher = Batcher(hear, compute, GROUP, GPU_BATCH)
 
     def transcribe(self, blocks: Iterable[np.ndarray]) -> list[TimedWord]:
         """`blocks` are float32 mono samples at 16 kHz, of any sizes. Threads may call this at once."""
         words = []
-        for window, heard in self._batcher.map(windows(near_speech(self._frames(blocks)))):
-            voice_s = FRAME_S * sum(frame.voice >= VOICE_THRESHOLD for frame in window)
-            text = " ".join(word[0] for word in heard.words)
-            if not is_guess(text, float(np.mean(heard.log_probabilities)), voice_s):
-                words += on_audio_clock(without_loops(without_sounds(heard.words)), window)
+        for passage, windows in self._batcher.map(passages(near_speech(self._frames(blocks)))):
+            kept = []
+            for heard in windows:
+                frames = passage[round(heard.start_s / FRAME_S) : round(heard.end_s / FRAME_S)]
+                voice_s = FRAME_S * sum(frame.voice >= VOICE_THRESHOLD for frame in frames)
+                text = " ".join(word[0] for word in heard.words)
+                if voice_s and not is_guess(text, heard.log_probability, voice_s):
+                    kept += without_loops(without_sounds(heard.words))
+            words += on_audio_clock(kept, passage)
         return words
 
     def _frames(self, blocks: Iterable[np.ndarray]) -> Iterator[Frame]:
@@ -83,28 +87,28 @@ def near_speech(frames: Iterable[Frame]) -> Iterator[Frame]:
             waiting.clear()
 
 
-def windows(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
-    """Packs frames into Whisper's windows, each cut where its last third is least like speech."""
-    window: list[Frame] = []
+def passages(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
+    """Packs frames into passages to hear side by side, each cut where its last third is least like speech."""
+    passage: list[Frame] = []
     for frame in frames:
-        window.append(frame)
-        if len(window) > WINDOW_FRAMES:
-            cut = min(range(WINDOW_FRAMES * 2 // 3, len(window)), key=lambda i: window[i].voice)
-            yield window[:cut]
-            window = window[cut:]
-    if any(frame.voice >= VOICE_THRESHOLD for frame in window):
-        yield window
+        passage.append(frame)
+        if len(passage) > PASSAGE_FRAMES:
+            cut = min(range(PASSAGE_FRAMES * 2 // 3, len(passage)), key=lambda i: passage[i].voice)
+            yield passage[:cut]
+            passage = passage[cut:]
+    if any(frame.voice >= VOICE_THRESHOLD for frame in passage):
+        yield passage
 
 
-def on_audio_clock(words: list[TimedWord], window: list[Frame]) -> list[TimedWord]:
-    """Puts back the silences that were cut out of the window. No word is stretched over one."""
-    positions = np.array([frame.position for frame in window])
-    voice = np.array([frame.voice for frame in window])
-    removed = positions - np.arange(len(window))  # frames cut before each; constant within a stretch
+def on_audio_clock(words: list[TimedWord], passage: list[Frame]) -> list[TimedWord]:
+    """Puts back the silences that were cut out of the passage. No word is stretched over one."""
+    positions = np.array([frame.position for frame in passage])
+    voice = np.array([frame.voice for frame in passage])
+    removed = positions - np.arange(len(passage))  # frames cut before each; constant within a stretch
     placed: list[TimedWord] = []
     for text, start_s, end_s in words:
-        first = min(round(start_s / FRAME_S), len(window) - 1)
-        span = np.arange(first, min(max(round(end_s / FRAME_S), first + 1), len(window)))
+        first = min(round(start_s / FRAME_S), len(passage) - 1)
+        span = np.arange(first, min(max(round(end_s / FRAME_S), first + 1), len(passage)))
         # Whisper's times spill into pauses, so the word goes to the stretch with most of its speech.
         shift = max(np.unique(removed[span]), key=lambda shift: voice[span][removed[span] == shift].sum())
         own = positions[span][removed[span] == shift]

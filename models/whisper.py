@@ -28,13 +28,21 @@ from showtell.models.word_times import STEP_S, TimedWord, join_tokens, token_sta
 SAMPLE_RATE = 16_000
 UNSPACED = {"ja", "lo", "my", "th", "yue", "zh"}
 QUERIES_AT_ONCE = 250  # so that their scores stay in the cache
-SHORTEST_REST_S = 0.1
+WINDOW, SHORTEST_REST = 30 * SAMPLE_RATE, SAMPLE_RATE // 10  # samples
 CANDIDATES = 4  # that are scored again in float32, since bfloat16 rounds close scores to the same
 
 
 class Heard(NamedTuple):
+    """What Whisper made of one window."""
+
     words: list[TimedWord]
-    log_probabilities: list[float]  # of each token
+    log_probability: float  # the mean over the tokens
+    start_s: float
+    end_s: float
+
+    def later_by(self, by_s: float) -> "Heard":
+        words = [(text, start_s + by_s, end_s + by_s) for text, start_s, end_s in self.words]
+        return Heard(words, self.log_probability, self.start_s + by_s, self.end_s + by_s)
 
 
 @dataclass
@@ -69,24 +77,23 @@ class Whisper:
         self.first_bans = self.bans.clone()
         self.first_bans[list(config.begin_suppress_tokens or [])] = -torch.inf
 
-    def hear(self, windows: Sequence[np.ndarray]) -> list[Heard]:
-        """Each window is float32 mono at 16 kHz, of 30 s at most. Threads may call this at once."""
-        heard = [Heard([], []) for _ in windows]
-        starts_s = dict.fromkeys(range(len(windows)), 0.0)
-        while starts_s:  # Whisper may stop before a phrase that runs to the end, and is then given the rest
-            parts = self._hear_once([windows[n][round(s * SAMPLE_RATE) :] for n, s in starts_s.items()])
-            for (n, start_s), (part, reached_s) in zip(starts_s.items(), parts, strict=True):
-                heard[n].words.extend((text, start_s + a, start_s + b) for text, a, b in part.words)
-                heard[n].log_probabilities.extend(part.log_probabilities)
-                starts_s[n] += reached_s
-            starts_s = {
-                n: s for n, s in starts_s.items() if s + SHORTEST_REST_S < len(windows[n]) / SAMPLE_RATE
-            }
+    def hear(self, sounds: Sequence[np.ndarray]) -> list[list[Heard]]:
+        """Each sound is float32 mono at 16 kHz. Threads may call this at once.
+
+        A window begins where the last whole phrase of the one before ended, so that no word is cut in two.
+        """
+        heard: list[list[Heard]] = [[] for _ in sounds]
+        starts = dict.fromkeys(range(len(sounds)), 0)  # in samples, of the sounds that are not finished
+        while starts:
+            windows = self._hear_once([sounds[n][start : start + WINDOW] for n, start in starts.items()])
+            for (n, start), window in zip(starts.items(), windows, strict=True):
+                heard[n].append(window.later_by(start / SAMPLE_RATE))
+                starts[n] += round(window.end_s * SAMPLE_RATE)
+            starts = {n: start for n, start in starts.items() if start + SHORTEST_REST < len(sounds[n])}
         return heard
 
     @torch.inference_mode()
-    def _hear_once(self, windows: Sequence[np.ndarray]) -> list[tuple[Heard, float]]:
-        """With each, the second up to which it was heard."""
+    def _hear_once(self, windows: Sequence[np.ndarray]) -> list[Heard]:
         extract = partial(self.processor.feature_extractor, sampling_rate=SAMPLE_RATE, return_tensors="pt")
         spectrograms = extract(list(windows), device=self.compute.device).input_features
         # On a CPU one window at a time is as fast, and takes less memory.
@@ -168,9 +175,7 @@ class Whisper:
             1, exact.masked_fill(best.isinf(), -torch.inf).argmax(1, keepdim=True)
         ), best[:, 0]
 
-    def _time(
-        self, window: np.ndarray, keys: Tensor, written: list[tuple[int, float, Tensor]]
-    ) -> tuple[Heard, float]:
+    def _time(self, window: np.ndarray, keys: Tensor, written: list[tuple[int, float, Tensor]]) -> Heard:
         tokens, scores, queries = zip(*written[1:], strict=True)  # the first is always a time
         keys = keys[:, : max(round(len(window) / SAMPLE_RATE / STEP_S), 1)].float()
         attention = (torch.stack(queries, 1).float() @ keys.mT / keys.shape[-1] ** 0.5).softmax(-1)
@@ -183,7 +188,8 @@ class Whisper:
                 places = list(run)
                 text, times_s = [tokens[n] for n in places], starts_s[places[0] : places[-1] + 2]
                 words += join_tokens(text, times_s, decode, spaced=self.language not in UNSPACED)
-        return Heard(words, [written[0][1], *scores]), reached_s
+        end_s = min(reached_s, len(window) / SAMPLE_RATE)
+        return Heard(words, float(np.mean([written[0][1], *scores])), 0, end_s)
 
 
 def whole_phrases(tokens: Sequence[int], first_time: int) -> tuple[int, float]:

@@ -47,15 +47,15 @@ def test_speech_is_kept_with_a_margin_and_a_clatter_is_not():
     assert [frame.position for frame in speech.near_speech(frames(voices))] == list(range(90, 130))
 
 
-def test_windows_are_cut_between_words_without_reading_far_ahead():
-    voices = [1.0] * 3000
-    voices[700] = 0.1
+def test_passages_are_cut_between_words_without_reading_far_ahead():
+    voices = [1.0] * 12000
+    voices[3000] = 0.1
     source = iter(frames(voices))
-    assert len(next(speech.windows(source))) == 700
-    assert next(source).position == speech.WINDOW_FRAMES + 1
-    cut = list(speech.windows(frames(voices)))
-    assert [frame.position for window in cut for frame in window] == list(range(3000))
-    assert max(map(len, cut)) * FRAME_S <= 30
+    assert len(next(speech.passages(source))) == 3000
+    assert next(source).position == speech.PASSAGE_FRAMES + 1
+    cut = list(speech.passages(frames(voices)))
+    assert [frame.position for passage in cut for frame in passage] == list(range(12000))
+    assert max(map(len, cut)) * FRAME_S <= 120
 
 
 def test_times_return_to_the_audio_clock_and_skip_what_was_cut():

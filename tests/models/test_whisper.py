@@ -37,15 +37,15 @@ def test_a_batch_gets_the_words_that_transformers_gives_each_window():
     whisper = Whisper(TINY, "en", Compute())
     whisper.model.config.max_target_positions = 16  # which cuts off what it makes of the vowels
     windows = [np.zeros(SAMPLE_RATE, np.float32), vowels(3)]
-    heard = whisper.hear(windows)
-    for window, (words, log_probabilities) in zip(windows, heard, strict=True):
+    heard = [parts[0] for parts in whisper.hear(windows)]
+    for window, (words, log_probability, _, _) in zip(windows, heard, strict=True):
         given = whisper.processor(window, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features
         with torch.inference_mode():
             [tokens] = whisper.model.generate(given, language="en", max_new_tokens=12, return_timestamps=True)
         expected = whisper.processor.decode(tokens, skip_special_tokens=True).split()
         assert [word[0] for word in words] == expected
         assert all(0 <= start_s <= end_s <= len(window) / SAMPLE_RATE for _, start_s, end_s in words)
-        assert max(log_probabilities) <= 0
+        assert log_probability < 0
     assert heard[0].words != heard[1].words
 
 
@@ -56,16 +56,17 @@ def test_a_phrase_that_was_broken_off_is_not_kept():
     assert whole_phrases([1, 150, 150, 2, 200, 200, 3], first_time=100) == (4, 2)
 
 
-def test_the_rest_of_a_window_is_heard_again_on_the_windows_clock():
+def test_each_window_begins_where_the_last_whole_phrase_ended():
     class Stopping(Whisper):
         def __init__(self): ...
 
         def _hear_once(self, windows):
-            return [(Heard([(str(len(window) // SAMPLE_RATE), 0, 1)], [-1]), 2) for window in windows]
+            return [Heard([(str(len(window) // SAMPLE_RATE), 1, 2)], -1, 0, 20) for window in windows]
 
-    long, short = Stopping().hear([np.zeros(5 * SAMPLE_RATE), np.zeros(2 * SAMPLE_RATE)])
-    assert long == ([("5", 0, 1), ("3", 2, 3), ("1", 4, 5)], [-1, -1, -1])
-    assert short.words == [("2", 0, 1)]
+    long, short = Stopping().hear([np.zeros(55 * SAMPLE_RATE), np.zeros(20 * SAMPLE_RATE)])
+    assert [heard.words for heard in long] == [[("30", 1, 2)], [("30", 21, 22)], [("15", 41, 42)]]
+    assert [heard.start_s for heard in long] == [0, 20, 40]
+    assert short == [([("20", 1, 2)], -1, 0, 20)]
 
 
 def test_an_unknown_language_is_named():
