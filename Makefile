@@ -21,6 +21,7 @@ test: setup
 
 # For example: make bench ARGS="recipe commands". ARGS=--help lists the parts.
 bench: setup
+	.venv/bin/python -m pip install --quiet --editable ".[bench]"
 	.venv/bin/python -m tests.benchmarks.bench $(ARGS)
 
 # mypy and import-linter cannot follow the package-dir mapping, so they get the folders under their real names.
