@@ -10,7 +10,7 @@ from typing import Any
 from showtell import assets, models
 
 LIBRARIES = ["showtell", "torch", "torchvision", "detectron2", "transformers", "timm", "numpy", "pillow"]
-LIBRARIES += ["pyarrow", "webdataset", "dagster", "lemminflect", "pycocotools"]
+LIBRARIES += ["pyarrow", "webdataset", "dagster", "lemminflect", "pycocotools", "av"]
 
 
 def output_of(*command: object) -> list[str]:

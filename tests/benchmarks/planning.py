@@ -8,102 +8,144 @@ manifests, the ledger and the planning code. The hashes and the results are simu
 """
 
 import dataclasses
+import io
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest import mock
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from showtell.assets import update as updating
 from showtell.assets.graph import INGEST, stage_named
 from showtell.assets.project import Project
 from showtell.assets.settings.file import save_settings
 from showtell.assets.stage import Outcome, Summary
-from showtell.assets.step import RunOptions
+from showtell.assets.step import RunOptions, Step
+from showtell.assets.store import checked, ledger
+from showtell.assets.store.folder import ROWS_AT_ONCE
 from showtell.assets.store.incremental import Refresher
 from showtell.assets.store.keys import digest
-from showtell.assets.store.state import MANIFEST, Entry
-from showtell.assets.videos import catalogue
+from showtell.assets.store.state import MANIFEST, MANIFEST_SCHEMA, Entry
+from showtell.assets.videos.library import FILES, FILES_SCHEMA, SCHEMA
 from showtell.assets.videos.probe import probe
 from showtell.assets.videos.sources import LocalSource
 from showtell.pipelines.environment import prepare_environment
 from tests.footage import write_video
 from tests.projects import write_srt
 
-KEYED = ("videos", "frames")
+KEYED, SUFFIXES = ("videos", "frames"), ("mp4", "en.vtt")
 IN_A_FOLDER, LINKS_TO_A_FILE = 1000, 50_000
 
 
 def add_videos(folder, numbers):
     for number in numbers:
         place = f"{folder}/videos/{number // IN_A_FOLDER:04d}"
-        if number % IN_A_FOLDER == 0 or number == numbers[0]:
+        if number % IN_A_FOLDER == 0:
             Path(place).mkdir(parents=True, exist_ok=True)
-        for suffix in ("mp4", "en.vtt"):
+        for suffix in SUFFIXES:
             original = f"{folder}/{number // LINKS_TO_A_FILE}.{suffix}"
             if number % LINKS_TO_A_FILE == 0:
                 shutil.copy(folder / f"clip.{suffix}", original)
             os.link(original, f"{place}/{number:011d}.{suffix}")
 
 
-@contextmanager
-def simulated_work(folder):
-    facts = {"seconds": 1.5, "bytes": 100_000, "by": "0123abcd"}
-    info = {"info": probe(folder / "clip.mp4").model_dump(mode="json")}
-    texts = json.dumps(facts | info), json.dumps(facts | {"frames": 3})
-    run = updating.guarded_run
+def facts_of(folder, name):
+    own = {"info": probe(folder / "clip.mp4").model_dump(mode="json")} if name == "videos" else {"frames": 3}
+    return json.dumps({"seconds": 1.5, "bytes": 100_000, "by": "0123abcd"} | own)
 
-    def result(refresher, key):
-        refresher.checked.trust(
-            refresher.store.result_path(refresher.stage, key), ["done.json", "rows.parquet"]
-        )
-        return Entry(key, None, texts[refresher.stage != "videos"])
+
+def run_without_work(folder):
+    """The real stages, to the end of their new states. New videos get a made-up hash and result."""
+    prepare_environment()
+    project, run = Project.open(folder := Path(folder)), updating.guarded_run
+    facts = {name: facts_of(folder, name) for name in KEYED}
 
     def without_pictures(step):
         outcome = run(step)
         return dataclasses.replace(outcome, summarize=lambda _: Summary()) if step.inputs else outcome
 
-    with ExitStack() as patches:
-        for owner, name, stand_in in (
-            (LocalSource, "content_id", lambda source, path: digest(path)),
-            (Refresher, "compute", lambda refresher, item, key, *_: result(refresher, key)),
-            (catalogue, "THREADS", 1),  # there is no reading to overlap
-            (updating, "guarded_run", without_pictures),
-        ):
-            patches.enter_context(mock.patch.object(owner, name, stand_in))
-        yield
-
-
-def run_keyed_stages(folder):
-    prepare_environment()
-    project = Project.open(folder := Path(folder))
-    with simulated_work(folder):
+    with (
+        mock.patch.object(LocalSource, "content_id", lambda source, path: digest(path)),
+        mock.patch.object(
+            Refresher, "compute", lambda self, _, key, *more: Entry(key, None, facts[self.stage])
+        ),
+        mock.patch.object(updating, "guarded_run", without_pictures),
+    ):
         for name in KEYED:
             began_s = time.process_time()
             _, tally = updating.update(project, stage_named(name), RunOptions())
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-            print(
-                f"  {name}: {tally}, {time.process_time() - began_s:.1f} CPU s, {peak:.2f} GB so far",
-                flush=True,
-            )
+            print(f"  {name}: {tally}, {time.process_time() - began_s:.1f} CPU s", flush=True)
 
 
-def copy_to_other_stages(folder):
-    project = Project.open(folder)
-    manifest = project.require("frames").folder.read(MANIFEST)
-    checked = project.store.root.read("checked/frames.parquet")
+def write_library(folder, state, ids):
+    """As `videos` would have, column by column."""
+    count, names = len(ids), pa.array([f"{n // IN_A_FOLDER:04d}/{n:011d}" for n in range(len(ids))])
+    paths, files = {suffix: pc.binary_join_element_wise(names, suffix, ".") for suffix in SUFFIXES}, []
+    for suffix in SUFFIXES:
+        stats = [(folder / f"{n}.{suffix}").stat() for n in range(-(-count // LINKS_TO_A_FILE))]
+        columns = np.repeat([(s.st_size, s.st_mtime_ns) for s in stats], LINKS_TO_A_FILE, axis=0)[:count].T
+        hashes, is_video = ids if suffix == "mp4" else pc.utf8_reverse(ids), pa.repeat(suffix == "mp4", count)
+        files.append(pa.table([paths[suffix], *columns, hashes, is_video], schema=FILES_SCHEMA))
+    state.write_tables(files, FILES_SCHEMA, FILES)
+    rows = {"id": ids, "video": paths["mp4"], "subtitles": paths["en.vtt"], "bytes": files[0]["size"]}
+    alike = {"duration_s": 3.0, "width": 128, "height": 96, "split": "train"}
+    state.write_tables([pa.table(rows | {k: pa.repeat(v, count) for k, v in alike.items()}, SCHEMA)], SCHEMA)
+    return pa.chunked_array(
+        [pc.binary_join_element_wise(*pair, ":") for pair in (("id", ids), ("path", paths["mp4"]))]
+    )
+
+
+def write_state(project, stage, manifest, more=lambda state: None):
+    def write(state, _):
+        state.write(MANIFEST, manifest)
+        more(state)
+
     with (
         mock.patch.object(updating, "guarded_run", lambda step: Outcome({}, lambda _: Summary())),
-        mock.patch.object(updating, "write_manifest", lambda state, _: state.write(MANIFEST, manifest)),
+        mock.patch.object(updating, "write_manifest", write),
     ):
-        for stage in (stage for stage in INGEST if stage.name not in KEYED):
-            updating.update(project, stage, RunOptions())
-            project.store.root.write(f"checked/{stage.name}.parquet", checked)
+        updating.update(project, stage, RunOptions())
+
+
+def write_store(folder, count):
+    project = Project.open(folder := Path(folder))
+    root, random = project.store.root, np.random.default_rng(0).bytes(16 * count).hex()
+    ids = [random[start : start + 32] for start in range(0, len(random), 32)]
+    keys = items = sorted(ids)
+
+    def library(state):
+        subjects = write_library(folder, state, pa.array(ids))
+        page = pa.table([subjects, pa.repeat("train", len(subjects))], schema=ledger.SCHEMA)
+        for place in (root / f"{place}/000001" for place in ledger.PLACES):
+            place.finish({"rows": place.write_tables([page], ledger.SCHEMA)})
+
+    for stage in sorted(INGEST, key=lambda stage: stage.name not in KEYED):
+        if stage.name in KEYED:
+            recipe, also = Step(project, stage, RunOptions()).recipe, [None] if stage.needs else []
+            keys = [digest(recipe, key, *also) for key in keys]
+            alike = pa.nulls(count, pa.string()), pa.repeat(facts_of(folder, stage.name), count)
+            manifest = as_parquet(pa.table([items, keys, *alike], schema=MANIFEST_SCHEMA), ROWS_AT_ONCE)
+            # The stamp of a result that is not there is 0, which takes one call to learn.
+            paths = [project.store.result_path(stage.name, key) for key in sorted(keys)]
+            stamps = [paths, pa.repeat(0, count), pa.repeat("\ndone.json\nrows.parquet", count)]
+            stamps = as_parquet(
+                pa.table(stamps, schema=checked.SCHEMA.with_metadata({"state": "1"})), checked.SHARE
+            )
+        write_state(project, stage, manifest, *([library] if stage.name == "videos" else []))
+        root.write(f"checked/{stage.name}.parquet", stamps)
+
+
+def as_parquet(table, rows_at_once):
+    pq.write_table(table, buffer := io.BytesIO(), row_group_size=rows_at_once, compression="zstd")
+    return buffer.getvalue()
 
 
 def measured(title, *command):
@@ -118,18 +160,9 @@ def measured(title, *command):
     return printed
 
 
-def keyed_stages(title, folder):
-    script = "import sys, tests.benchmarks.planning as p; p.run_keyed_stages(sys.argv[1])"
-    print(measured(title, sys.executable, "-c", script, folder), end="", flush=True)
-
-
-def build(folder, count):
-    write_srt(write_video(folder / "clip.mp4").with_suffix(".en.vtt"), (0, 2, "Cut the leek."))
-    save_settings(folder, {"narration.asr": "off"})
-    add_videos(folder, range(count))
-    keyed_stages("The first run, without its work", folder)
-    copy_to_other_stages(folder)
-    add_videos(folder, range(count, count + count // 100))
+def call(title, function, *arguments):
+    script = f"from tests.benchmarks.planning import *; {function.__name__}(*{arguments!r})"
+    print(measured(title, sys.executable, "-c", script), end="", flush=True)
 
 
 def dry_run(folder, count):
@@ -140,9 +173,12 @@ def dry_run(folder, count):
 
 def main(folder, count=1_200_000):
     folder, count = Path(folder).resolve(), int(count)
-    build(folder, count)
+    write_srt(write_video(folder / "clip.mp4").with_suffix(".en.vtt"), (0, 2, "Cut the leek."))
+    save_settings(folder, {"narration.asr": "off"})
+    add_videos(folder, range(count + count // 100))
+    call("Writing the simulated store", write_store, str(folder), count)
     dry_run(folder, count)
-    keyed_stages("The run itself, without its work", folder)
+    call("The first two stages of the run, without their work", run_without_work, str(folder))
 
 
 if __name__ == "__main__":
