@@ -17,7 +17,7 @@ from showtell.assets.stage import Stage
 from showtell.assets.store.incremental import Tally
 from showtell.pipelines.automation.runs import close_killed_runs
 from showtell.pipelines.definitions import build_definitions
-from showtell.pipelines.history import dagster_home
+from showtell.pipelines.history import dagster_home, open_instance
 from showtell.pipelines.jobs import update_everything
 from showtell.pipelines.printing import visible
 
@@ -49,9 +49,7 @@ def cause_of(event: dg.DagsterEvent) -> str:
 def open_history(project: Project) -> Iterator[dg.DagsterInstance]:
     home = dagster_home(project)
     try:
-        with project.lock("history"):  # the first to open the history creates its tables
-            instance = dg.DagsterInstance.local_temp(str(home), {"compute_logs": NO_CAPTURE})
-        with instance:
+        with open_instance(project, {"compute_logs": NO_CAPTURE}) as instance:
             close_killed_runs(instance, project.folder)
             yield instance
     except (DatabaseError, sqlite3.DatabaseError) as error:
