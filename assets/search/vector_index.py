@@ -1,6 +1,7 @@
 """One state of an index, in memory."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -10,7 +11,6 @@ import pyarrow as pa
 
 from showtell.assets.search.segments import FAISS_FILE, segments_of, videos_of
 from showtell.assets.store.folder import Row
-from showtell.assets.store.incremental import mapper
 from showtell.assets.store.state import State
 from showtell.assets.store.store import Store
 from showtell.assets.store.vectors import read_vectors
@@ -67,8 +67,11 @@ class VectorIndex:
         parts, asked = list(self.parts.values()), query[None].astype(np.float32)
         if not parts:
             return None
-        with mapper(min(len(parts), os.cpu_count() or 1)) as each:  # faiss gives one query only one core
-            found = list(each(lambda part: part.index.search(asked, min(count, part.index.ntotal)), parts))
+        # faiss gives one query only one core, and its idle threads would spin on the others.
+        with ThreadPoolExecutor(os.cpu_count(), initializer=faiss.omp_set_num_threads, initargs=(1,)) as pool:
+            found = list(
+                pool.map(lambda part: part.index.search(asked, min(count, part.index.ntotal)), parts)
+            )
         scores, places = (np.concatenate(half, axis=1)[0] for half in zip(*found, strict=True))
         owners = np.repeat(np.arange(len(parts)), [some.size for some, _ in found])
         best = np.argsort(-scores, kind="stable")[:count]
