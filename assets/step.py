@@ -53,7 +53,7 @@ class Step:
         self.checked = Checked(self.store.root, stage.name, self.experiment)
         self.models: dict[str, str] = {}
         self.tally, self.stopping = Tally(), threading.Event()
-        self.refreshed = False
+        self.shared_out = False
         self.keyed_settings = values_of(self.settings, stage.settings)
         self.recipe = digest(stage.name, stage.code_version, self.keyed_settings)
 
@@ -104,18 +104,22 @@ class Step:
         )
 
     def refresh(self, keys: Mapping[str, str], work: Work, threads: int = 1) -> Manifest:
-        """With `engine = "ray"`, workers run the stage's function up to its first call of this.
+        """With `engine = "ray"`, workers run the stage's function up to its first call of this for videos.
 
         They see only some of the videos, so a video's key must not depend on the others.
         """
         refresher = self.refresher(self.previous.manifest if self.previous else {})
-        # `videos` stays here: what comes before its `refresh` is the hashing of the whole folder.
-        by_video = self.stage.per_video and self.stage.needs and WHOLE not in keys and not self.refreshed
-        elsewhere = self.on_cluster if by_video and self.settings.engine == "ray" else None
-        manifest, self.refreshed = refresher.refresh(keys, work, threads, elsewhere), True
+        elsewhere = None
+        if self.settings.engine == "ray" and not self.shared_out and self.are_videos(keys):
+            elsewhere, self.shared_out = self.on_cluster, True
+        manifest = refresher.refresh(keys, work, threads, elsewhere)
         if refresher.damaged:
             self.tell(f"rebuilt {refresher.damaged} results that were damaged or missing.")
         return manifest
+
+    def are_videos(self, items: Iterable[str]) -> bool:
+        """Of the library. Never in `videos` itself, which hashes the whole folder before its `refresh`."""
+        return self.stage.per_video and bool(self.stage.needs) and all(item in self.videos for item in items)
 
     @contextmanager
     def on_cluster(self, pending: Mapping[str, str], stored: Manifest) -> Iterator[Iterator[Entry]]:

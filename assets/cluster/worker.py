@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
 
 from showtell.assets.errors import BadFile, ShowtellError
 from showtell.assets.memory import memory_explained
@@ -21,7 +20,7 @@ from showtell.assets.store.addresses import remote_faults_explained
 from showtell.assets.store.checked import Seen
 from showtell.assets.store.incremental import Work
 from showtell.assets.store.provenance import source_hash
-from showtell.assets.store.state import Entry, Input, State
+from showtell.assets.store.state import Entry, Input, Manifest, State
 from showtell.assets.store.store import Store
 
 SAME_PATHS = (
@@ -60,8 +59,14 @@ class Reached(BaseException):
 class WorkerStep(Step):
     on_loading: Callable[[bool], object] = staticmethod(lambda begins: None)
 
-    def refresh(self, keys: Mapping[str, str], work: Work, threads: int = 1) -> NoReturn:
-        raise Reached(keys, work)
+    def refresh(self, keys: Mapping[str, str], work: Work, threads: int = 1) -> Manifest:
+        if self.are_videos(keys):
+            raise Reached(keys, work)
+        # What a stage fits before its videos. The driver has made it, and from the whole library.
+        found = self.refresher({}).find_all(keys)
+        if found.keys() != keys.keys():
+            raise ShowtellError(f"A result that {self.stage.name} needs is not in the store. {SAME_PATHS}")
+        return found
 
     @contextmanager
     def loading(self) -> Iterator[None]:

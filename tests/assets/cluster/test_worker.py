@@ -2,6 +2,7 @@
 
 import dataclasses
 import sys
+from contextlib import nullcontext
 
 import pytest
 
@@ -10,7 +11,9 @@ from showtell.assets.errors import ShowtellError
 from showtell.assets.graph import STAGES, stage_named
 from showtell.assets.project import Project
 from showtell.assets.settings.file import save_settings
+from showtell.assets.step import RunOptions, Step
 from showtell.assets.store.provenance import source_hash
+from showtell.assets.store.state import Entry
 from tests.projects import run
 
 
@@ -25,11 +28,24 @@ def test_every_stage_gives_a_worker_with_one_video_the_drivers_key_and_loads_not
     stages = [s for s in STAGES if s.per_video and s.needs and not s.name.endswith("_shards")]
     assert len(stages) >= 8
     for stage in stages:
-        video, entry = min(
-            project.require(stage.name).finished.items(), key=lambda pair: (len(pair[0]), pair[0])
-        )
+        finished = project.require(stage.name).finished
+        video = min(finished.keys() & project.require("videos").manifest.keys())
         (worker := Worker()).prepare(snapshot_of(demo, stage, [video]))
-        assert worker.keys == {video: entry.key} and not worker.ran_model, stage.name
+        assert worker.keys == {video: finished[video].key} and not worker.ran_model, stage.name
+
+
+def test_only_the_videos_of_a_stage_go_to_the_cluster(project, monkeypatch):
+    run(project, "videos", settings={"engine": "ray"})
+    step, sent = Step(Project.open(project), stage_named("frames"), RunOptions()), []
+
+    def on_cluster(step, pending, stored):
+        sent.extend(pending.values())
+        return nullcontext(Entry(key, None, {}) for key in pending)
+
+    monkeypatch.setattr(Step, "on_cluster", on_cluster)
+    for items in (["fitted first"], step.videos, ["a segment"]):
+        step.refresh({item: step.key(item) for item in items}, lambda item, result: {})
+    assert sent == list(step.videos)
 
 
 def test_a_machine_with_other_code_or_another_store_is_refused(project, tmp_path):
