@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from showtell.models.training_state import History
 
 WEIGHTS, CURVES = "model.safetensors", "curves.png"
+TIMES = "times.json"  # not among the facts, which a report repeats and a seed fixes
 
 
 def held_out(names: Collection[str]) -> set[str]:
@@ -67,8 +68,9 @@ def train_task(
     result.write(CURVES, plot_history(history, score_name))
     facts: Facts = {"steps": max(history.losses), "kept step": history.kept_step}
     if times.steps.seconds:
-        facts["seconds a step"] = round(times.steps.seconds / (facts["steps"] - saves.resumed_from), 4)
-        facts["data wait %"] = round(100 * times.waits.seconds / times.steps.seconds, 1)
+        step_s = times.steps.seconds / (facts["steps"] - saves.resumed_from)
+        share = times.waits.seconds / times.steps.seconds
+        result.write_json(TIMES, {"seconds a step": round(step_s, 4), "data wait %": round(100 * share, 1)})
     if ranks.count > 1:
         facts["ranks"] = ranks.count
     if saves.resumed_from:
@@ -103,7 +105,7 @@ def summarize_training(step: Step) -> Callable[[Folder, Facts], Summary]:
     def summarize(result: Folder, facts: Facts) -> Summary:
         if "message" in facts:
             return Summary(notes=[facts["message"]])
-        shown = facts
+        shown = facts | (result.read_json(TIMES) if result.has(TIMES) else {})
         return Summary(shown | ({"curves": step.picture(result, CURVES)} if result.has(CURVES) else {}))
 
     return summarize

@@ -4,7 +4,6 @@ import os
 import time
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -13,6 +12,7 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, Dataset
 
+from showtell.models.batching import start_lanes
 from showtell.models.devices import Compute
 
 MOST_PROCESSES = 8
@@ -50,7 +50,7 @@ def load_batches(batches: Dataset, numbers: range, compute: Compute) -> Iterator
 
 
 def read_ahead(batches: Dataset, numbers: Iterator[int]) -> Iterator[Any]:
-    pool = ThreadPoolExecutor(THREADS)
+    pool = start_lanes(THREADS, 1)  # torch's own threads would spin on the network's cores
     try:
         coming = deque(pool.submit(batches.__getitem__, n) for n in islice(numbers, BATCHES_AHEAD))
         while coming:

@@ -2,7 +2,7 @@ import pytest
 
 from showtell.assets.grounding.fit import lengthened
 from showtell.assets.settings.file import validate
-from tests.projects import computed, run
+from tests.projects import computed, record, report, run
 
 
 def test_only_the_chosen_models_settings_cause_a_retrain(demo):
@@ -18,3 +18,8 @@ def test_only_the_chosen_models_settings_cause_a_retrain(demo):
 )
 def test_a_small_project_gets_enough_steps_unless_its_epochs_are_set(given, samples, epochs):
     assert lengthened(validate(given).grounding, samples).epochs == epochs
+
+
+def test_the_wait_for_data_is_shown_with_the_checkpoint_and_stays_out_of_the_report(finished_scenes):
+    assert 0 <= record(finished_scenes, "grounding_checkpoint").metadata["data wait %"] <= 100
+    assert "data wait %" not in report(finished_scenes)["training"]

@@ -3,7 +3,8 @@
 Run: python -m tests.benchmarks.shard_wait [DEMO [WORD]]
 
 DEMO is a finished demo project, which is otherwise made first. WORD picks the cases that name it.
-The figures are those that each training records itself.
+The figures are those that each training records itself. Where the network keeps every core busy, threads
+only hide the reading, so on a CPU each case is also run without them: the wait is then what reading costs.
 """
 
 import io
@@ -18,12 +19,13 @@ import numpy as np
 from PIL import Image
 
 from showtell.assets.cobe import samples
+from showtell.assets.fitting import TIMES
 from showtell.assets.graph import stage_named
 from showtell.assets.grounding import dataset
 from showtell.assets.project import Project
 from showtell.assets.settings.file import flatten, read_settings
 from showtell.assets.step import RunOptions, Step
-from showtell.assets.store.state import WHOLE
+from showtell.models import loader
 from showtell.models.options import CobeHead, RcnnShape
 from showtell.pipelines.environment import prepare_environment
 from tests.benchmarks.grounding_speed import write_shards
@@ -34,15 +36,15 @@ PAPER = {"grounding.model": "paper", "grounding.min_steps": 0}
 WORDS = {"grounding.text_model": "./words.txt"}
 DEFAULT_COBE = flatten({"cobe": {"network": RcnnShape().model_dump(), "head": CobeHead().model_dump()}})
 CASES = {  # the project, the model, its steps and its settings
-    "pyramid, demo": ("demo", "grounding", 150, {}),
-    "paper's model, demo": ("demo", "grounding", 100, PAPER),
-    "pyramid, TACoS features": ("tacos", "grounding", 40, WORDS),
-    "pyramid, TACoS features, none in memory": ("tacos", "grounding", 40, WORDS),
-    "paper's model, TACoS features": ("tacos", "grounding", 60, WORDS | PAPER),
-    "paper's model, TACoS features, none in memory": ("tacos", "grounding", 60, WORDS | PAPER),
-    "paper's model, tacos preset": ("tacos", "grounding", 8, WORDS | PAPER | {"preset": "tacos"}),
-    "COBE, demo": ("demo", "cobe", 150, {}),
-    "COBE, default network, 480 px frames": ("frames", "cobe", 20, DEFAULT_COBE | {"precision": "auto"}),
+    "pyramid, demo": ("demo", "grounding", 80, {}),
+    "paper's model, demo": ("demo", "grounding", 40, PAPER),
+    "pyramid, TACoS features": ("tacos", "grounding", 20, WORDS),
+    "pyramid, TACoS features, none in memory": ("tacos", "grounding", 20, WORDS),
+    "paper's model, TACoS features": ("tacos", "grounding", 30, WORDS | PAPER),
+    "paper's model, TACoS features, none in memory": ("tacos", "grounding", 30, WORDS | PAPER),
+    "paper's model, tacos preset": ("tacos", "grounding", 6, WORDS | PAPER | {"preset": "tacos"}),
+    "COBE, demo": ("demo", "cobe", 80, {}),
+    "COBE, default network, 480 px frames": ("frames", "cobe", 12, DEFAULT_COBE | {"precision": "auto"}),
 }
 narrated_samples = samples.narrated_samples
 
@@ -82,8 +84,13 @@ def train_briefly(folder, model, steps, settings):
         stage_named(f"{model}_checkpoint"),
     )
     outcome = stage.run(Step(project, stage, RunOptions()))
+    times = outcome.location.read_json(TIMES)
     outcome.location.clear()  # or a case with the same settings would find it
-    return outcome.manifest[WHOLE].facts
+    return times
+
+
+def described(times):
+    return f"waits {times['data wait %']}% of {times['seconds a step'] * 1e3:.0f} ms"
 
 
 def main(demo=None, word=""):
@@ -91,16 +98,17 @@ def main(demo=None, word=""):
     with tempfile.TemporaryDirectory() as scratch:
         if not demo:
             showtell("demo", demo := Path(scratch) / "made")
-        for name, (kind, *training) in CASES.items():
+        for name, (kind, model, steps, settings) in CASES.items():
             if word not in name:
                 continue
             if not (folder := Path(scratch) / kind).exists():
                 prepare(kind, folder, demo)
             with mock.patch.object(dataset, "CACHE_BYTES", 0) if "none in memory" in name else nullcontext():
-                facts = train_briefly(folder, *training)
-            print(
-                f"{name}: waits {facts['data wait %']}% of {facts['seconds a step'] * 1e3:.0f} ms", flush=True
-            )
+                train_briefly(folder, model, 2, settings)  # to warm up
+                ahead = train_briefly(folder, model, steps, settings)
+                with mock.patch.object(loader, "THREADS", 0):
+                    in_turn = train_briefly(folder, model, steps, settings)
+            print(f"{name}: {described(ahead)}; without threads {described(in_turn)}", flush=True)
 
 
 if __name__ == "__main__":

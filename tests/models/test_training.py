@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 import torch
 from torch import nn
@@ -69,3 +71,19 @@ def test_a_batch_in_parts_trains_as_a_whole_one_does():
 def test_a_loss_that_is_not_finite_stops_training():
     with pytest.raises(FloatingPointError):
         train(Climb(push=torch.nan), STEADY, Compute())
+
+
+def test_batches_are_read_while_the_network_works():
+    read = [threading.Event() for _ in range(3)]
+
+    class Watched:
+        def __getitem__(self, number):
+            read[number].set()
+            if number == 2:
+                raise OSError("damaged")
+            return number
+
+    loader = load_batches(Watched(), range(3), Compute())
+    assert next(loader) == 0 and read[2].wait(60) and next(loader) == 1
+    with pytest.raises(OSError, match="damaged"):  # in its own turn
+        next(loader)
