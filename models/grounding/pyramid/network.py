@@ -30,7 +30,9 @@ class Pyramid(NamedTuple):
     strides: Tensor  # [points]
 
     def take(self, videos: Tensor) -> "Pyramid":
-        return self._replace(rows=self.rows[videos], points=self.points[videos], present=self.present[videos])
+        # Not by indexing, whose gradient CPU threads add up in any order, so that a seed would not fix a run.
+        rows, points = (part.index_select(0, videos) for part in (self.rows, self.points))
+        return self._replace(rows=rows, points=points, present=self.present[videos])
 
 
 class Answers(NamedTuple):
