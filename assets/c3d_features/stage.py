@@ -9,5 +9,5 @@ c3d_features = Stage(
     needs=("videos", "c3d_weights"),
     settings=("c3d.fps", "c3d.stride"),
     off=c3d_weights.off,
-    cost=(61.0, 670_000),
+    cost=(7.8, 440_000),
 )

@@ -15,5 +15,5 @@ detections = Stage(
     settings=("detector.min_score",),
     watches=(*CHOICE_OF_DETECTOR, "detector.short_side", "pseudo_boxes.window_s"),
     finds=config_files,
-    cost=(3.3, 5_500),
+    cost=(0.63, 4_400),
 )

@@ -11,5 +11,5 @@ frame_features = Stage(
     settings=("frame_features.side",),
     watches=("frame_features.model",),
     off=lambda settings: OFF_NOTE if settings.frame_features.model == "off" else None,
-    cost=(6.4, 67_000),
+    cost=(1.7, 61_000),
 )

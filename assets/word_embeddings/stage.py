@@ -7,5 +7,5 @@ word_embeddings = Stage(
     work="word_embeddings.embed:embed",
     needs=("narration_matches",),
     watches=("cobe.language_model",),
-    cost=(0.08, 2_000),
+    cost=(0.02, 2_000),
 )

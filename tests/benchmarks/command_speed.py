@@ -81,8 +81,8 @@ def command_rows(project):
     if (moments := DATA / "annotations/qvhighlights").exists():
         files = moments / "highlight_val_release.jsonl", moments / "sample_val_preds.jsonl"
         yield row("score moments", "score", "moments", *files)
-    yield server_row(project, "serve", "--no-browser")
     yield server_row(project, "dev")
+    yield server_row(project, "serve", "--no-browser")
 
 
 def commands(options):
