@@ -2,7 +2,7 @@
 
 Run: python -m tests.benchmarks.page_speed PROJECT
 
-PROJECT may be the demo, or the folder that object_speed has filled.
+PROJECT may be the demo, or the folder that find_speed or object_speed has filled.
 """
 
 import argparse

@@ -10,6 +10,7 @@ from http.client import HTTPConnection, IncompleteRead
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
+import fsspec
 import pytest
 from PIL import Image
 
@@ -164,6 +165,19 @@ def test_the_page_keeps_up_with_a_project_from_its_start(tmp_path, serving):
         run(folder, "videos")
         assert [row["video"] for row in ask(site, "moments", q="leek")["results"]] == ["new.mp4"]
         assert get(site, f"/frames/{old['video_id']}").status == 404
+
+
+def test_remote_videos_play_too(tmp_path, serving):
+    remote = f"memory://{tmp_path.name}"
+    files = {name: write_video(tmp_path / name).read_bytes() for name in ("a.mp4", "b.avi")}
+    fsspec.get_mapper(remote).update(files)
+    run(tmp_path, "videos", settings={"videos.folder": remote})
+    with serving(tmp_path) as site:
+        part = get(site, f"/videos/{id_of(tmp_path, 'a.mp4')}", {"Range": "bytes=10-99"})
+        assert part.body == files["a.mp4"][10:100]
+        clip = get(site, f"/clips/{id_of(tmp_path, 'b.avi')}", start_s=1, end_s=3)
+        assert (clip.status, clip.body[4:8]) == (200, b"ftyp")
+        assert b"--select frames" in get(site, f"/thumbnails/{id_of(tmp_path, 'a.mp4')}").body
 
 
 def test_a_paused_player_does_not_hold_up_the_end(tmp_path, serving, capfd):
