@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class RankLost(ConnectionError):
