@@ -56,7 +56,8 @@ class Arm:
 
 
 def language_model_arm(name: str, is_own: bool) -> Arm:
-    paper = next((figure for part, figure in PAPERS_LANGUAGE_MODELS.items() if part in name.lower()), "")
+    model = name.lower().rpartition("/")[2]  # DistilGPT2's publisher is "distilbert"
+    paper = next((figure for part, figure in PAPERS_LANGUAGE_MODELS.items() if part in model), "")
     return Arm(name, {} if is_own else {"embed_with": name}, paper)
 
 

@@ -11,6 +11,7 @@ from showtell.assets.cobe.stage import cobe_checkpoint
 from showtell.assets.dagster_asset import ProjectResource
 from showtell.assets.errors import ShowtellError
 from showtell.assets.graph import open_experiment
+from showtell.assets.settings.cobe import Cobe
 from showtell.assets.step import RunOptions, Step
 from showtell.models.cobe.metrics import count_tuples
 from showtell.models.devices import Compute
@@ -88,6 +89,11 @@ def test_arms_that_train_alike_are_one_run(project):
     runs = {trial_name(overrides): overrides for overrides in (overrides_of(opened, arm, 0) for arm in arms)}
     assert (len(arms), len(runs)) == (25, 20)
     assert all(open_experiment(project, overrides).experiment.overrides for overrides in runs.values())
+
+
+def test_a_language_model_is_set_beside_the_papers_by_its_own_name_and_not_its_publishers():
+    arms = arms_of(Choice(), Cobe(), [])["language_models"]
+    assert [arm.paper for arm in arms] == ["", "BERT 16.2", "", "T5 14.1"]
 
 
 def test_the_launchpad_needs_no_choice_and_a_bad_one_is_named(project):
