@@ -5,7 +5,7 @@ import sys
 import typer
 
 from showtell.assets.errors import ShowtellError
-from showtell.pipelines.commands import experiments, find, objects, reading, running, score
+from showtell.pipelines.commands import experiments, find, objects, reading, running, score, serve
 from showtell.pipelines.commands.arguments import tell
 from showtell.pipelines.environment import prepare_environment
 from showtell.pipelines.launcher import first_rank_only
@@ -22,6 +22,7 @@ app.add_typer(experiments.app)
 app.add_typer(reading.app)
 app.add_typer(find.app)
 app.add_typer(objects.app)
+app.add_typer(serve.app)
 app.add_typer(score.app, name="score")
 
 
