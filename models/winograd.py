@@ -44,7 +44,8 @@ class WinogradConv(nn.Module):
             flat = nn.Conv2d(conv.in_channels, conv.out_channels, 3, padding=1, bias=False, device="meta")
             flat.weight = nn.Parameter(kernel.contiguous(memory_format=torch.channels_last))
             self.convs.append(flat)
-        self.convs[1].bias = conv.bias  # the product at the point 1 reaches every frame unchanged
+        # The product at the point 1 reaches every frame unchanged.
+        self.convs[1].register_parameter("bias", conv.bias)  # type: ignore[arg-type]
 
         runs = frames // RUN
         before, after = (

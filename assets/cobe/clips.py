@@ -36,5 +36,5 @@ class Footage:
                 "pictures. Score it on a project's videos, or cross it with a classifier of pictures."
             )
         times_s = (scene.header["time_s"] + np.linspace(-CLIP_S / 2, CLIP_S / 2, pictures)).tolist()
-        file = video.file.file_in(self.project.path(self.project.settings.videos.folder))
+        file = self.project.videos.fetch(video.file)
         return [Image.open(io.BytesIO(jpeg)) for jpeg in jpeg_frames_at(file, video.info, times_s)]

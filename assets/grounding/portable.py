@@ -68,8 +68,8 @@ class FeatureMaker:
     @cached_property
     def clip_encoder(self) -> ClipEncoder:
         [location] = self.recipes["c3d_features"]["models"]
-        stored = self.carried is None
-        weights = self.from_store(f"{location}/{WEIGHTS}") if stored else self.carried.numpy().tobytes()
+        carried = self.carried
+        weights = self.from_store(f"{location}/{WEIGHTS}") if carried is None else carried.numpy().tobytes()
         return ClipEncoder(C3D.load(weights), self.compute)
 
     def frame_rows(self, video: Path, info: VideoInfo) -> Rows:

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -40,7 +41,8 @@ def words_of(project: Project, file: Path, info: VideoInfo, compute: Compute) ->
 
 
 def outside_evidence(snapshot: Snapshot, file: Path, query: Query) -> tuple[Evidence, list[Features]]:
-    project, found, features = snapshot.project, {}, []
+    project, features = snapshot.project, []
+    found: dict[str, Any] = {}
     try:
         compute, info = choose_compute(project.settings.device, project.settings.precision), probe(file)
         if sentences := split_sentences(words_of(project, file, info, compute)):

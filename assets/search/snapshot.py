@@ -32,7 +32,7 @@ COMPUTE = Compute()  # one short sentence gains nothing from a GPU, nor from bfl
 
 
 def state_numbers(store: Store) -> list[int | None]:
-    return [(state := store.current(asset)) and state.record.number for asset in ASSETS]
+    return [state.record.number if state else None for state in map(store.current, ASSETS)]
 
 
 class Query(NamedTuple):
@@ -62,7 +62,7 @@ class Snapshot:
         self.videos = {row["id"]: row for row in library.folder.read_rows()}
         self.shortlister = Shortlister({video: row["duration_s"] for video, row in self.videos.items()})
         self.ids = ids_by_path(library)
-        self.said = VectorIndex(store, spoken, earlier.said if earlier else None)
+        self.said: VectorIndex = VectorIndex(store, spoken, earlier.said if earlier else None)
         self.model = relocate(project, Pretrained(**spoken.folder.read_json(MODEL)))
         self.seen: VectorIndex | None = None
         self.eyes: Eyes | None = None
@@ -73,8 +73,8 @@ class Snapshot:
             )
             # While the sentence encoder is being changed, one index is ahead of the other.
             if shown and SIGHT in shown.manifest and self.model.identity in shown.record.models.values():
-                same = earlier and earlier.eyes and earlier.eyes.key == shown.manifest[SIGHT].key
-                self.eyes = earlier.eyes if earlier and same else Eyes(project, shown)
+                eyes = earlier.eyes if earlier else None
+                self.eyes = eyes if eyes and eyes.key == shown.manifest[SIGHT].key else Eyes(project, shown)
                 self.seen = VectorIndex(store, shown, earlier.seen if earlier else None)
                 inputs = store.ancestry([shown])
                 kinds = sorted(shown.manifest[SIGHT].facts["features"])
