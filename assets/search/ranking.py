@@ -112,7 +112,7 @@ def settle(lead: Lead, ground: Ground, trust: Trust) -> Moment:
         text = row["text"]
         if not confidence or (1 - trust.weight) * lead.said >= trust.weight * seen:
             start_s, end_s = row["start_s"], max(row["end_s"], row["start_s"] + 1)
-    numbers: tuple[float, ...] = (
+    numbers: tuple[Any, ...] = (
         max(0, start_s),
         min(end_s, evidence.duration_s),
         mix(lead.said, seen, trust.weight),
