@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from math import inf
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
