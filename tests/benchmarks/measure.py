@@ -2,12 +2,14 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 SHOWTELL = Path(sys.executable).parent / "showtell"
@@ -44,7 +46,10 @@ def measure(*command, until=lambda: False):
     """A server is timed `until` it answers, and then stopped."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
         began_s, before, peak, answered = time.perf_counter(), os.times(), 0, False
-        with subprocess.Popen(list(map(str, command)), stdout=output, stderr=log) as process:
+        # A background job inherits an ignored SIGINT, and Dagster then ignores SIGTERM as well.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        words = list(map(str, command))
+        with subprocess.Popen(words, stdout=output, stderr=log, preexec_fn=heed) as process:
             try:
                 while process.poll() is None and not (answered := until()):
                     peak = max(peak, resident_mib(process.pid))
