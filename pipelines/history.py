@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -50,4 +51,6 @@ def start_ui(project: Project, host: str, port: int) -> NoReturn:
     # Dagster imports from its working folder first, so that is not one where users keep files.
     arguments = ["-m", "showtell.pipelines.definitions", "-d", str(home), "--host", host, "--port", str(port)]
     os.chdir(home)
+    # Dagster turns SIGTERM into SIGINT, which a script's background jobs are born ignoring.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *arguments], variables)
