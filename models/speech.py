@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from showtell.models.batching import Batcher
+from showtell.models.batching import Batcher, start_lanes
 from showtell.models.devices import Compute
 from showtell.models.options import Pretrained
 from showtell.models.voice import FRAME_SAMPLES, VoiceDetector
-from showtell.models.whisper import SAMPLE_RATE, Heard, Whisper
+from showtell.models.whisper import SAMPLE_RATE, Heard, UntilStopped, Whisper
 from showtell.models.word_times import TimedWord
 
 FRAME_S = FRAME_SAMPLES / SAMPLE_RATE
@@ -20,6 +20,7 @@ MARGIN_FRAMES = 10  # kept on each side of speech, for soft beginnings and endin
 ONSET_FRAMES = 4  # a shorter burst is a clatter or a note, not a word
 VOICE_THRESHOLD = 0.5
 LOOP_REPEATS = 5
+DETECTOR_LANES = 4
 GROUP, GPU_BATCH = 4, 32  # passages at a time, which share the reading of the decoder's weights
 # What Whisper writes for a voice that it cannot make out, having learnt from subtitles that end this way.
 SIGN_OFF = re.compile(r"\s*(thanks? (you|for watching)|bye\b|you\W*$)", re.IGNORECASE)
@@ -32,9 +33,17 @@ class Frame(NamedTuple):
 
 
 class Transcriber:
-    def __init__(self, model: str, revision: str | None, language: str, compute: Compute) -> None:
-        self._detector = VoiceDetector()
-        whisper = Whisper(Pretrained(name=model, revision=revision), language, compute)
+    def __init__(
+        self,
+        model: str,
+        revision: str | None,
+        language: str,
+        compute: Compute,
+        until_stopped: UntilStopped = iter,
+    ) -> None:
+        # On a caller's thread torch would start a thread for every core, and there is a caller for each.
+        self._detector, self._detector_lanes = VoiceDetector(), start_lanes(DETECTOR_LANES, 1)
+        whisper = Whisper(Pretrained(name=model, revision=revision), language, compute, until_stopped)
 
         def hear(group: list[list[Frame]]) -> list[list[Heard]]:
             return whisper.hear([np.concatenate([frame.samples for frame in frames]) for frames in group])
@@ -61,7 +70,7 @@ class Transcriber:
             audio = np.concatenate([rest, block], dtype=np.float32)
             whole, rest = np.split(audio, [len(audio) - len(audio) % FRAME_SAMPLES])
             if len(rows := whole.reshape(-1, FRAME_SAMPLES)):
-                voices, memory = self._detector(rows, memory)
+                voices, memory = self._detector_lanes.submit(self._detector, rows, memory).result()
                 for samples, voice in zip(rows, voices, strict=True):
                     # A copy, or one kept frame would keep its whole block alive.
                     yield Frame(position, samples.copy(), voice)

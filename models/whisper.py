@@ -6,7 +6,7 @@ Here only the queries of the few heads that follow the audio are kept, and finis
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -31,6 +31,8 @@ QUERIES_AT_ONCE = 250  # so that their scores stay in the cache
 WINDOW, SHORTEST_REST = 30 * SAMPLE_RATE, SAMPLE_RATE // 10  # samples
 CANDIDATES = 4  # that are scored again in float32, since bfloat16 rounds close scores to the same
 
+UntilStopped = Callable[[Iterable[Any]], Iterable[Any]]  # passes items on, and raises when the run is stopped
+
 
 class Heard(NamedTuple):
     """What Whisper made of one window."""
@@ -54,7 +56,10 @@ class LayerMemory:
 
 
 class Whisper:
-    def __init__(self, source: Pretrained, language: str, compute: Compute) -> None:
+    def __init__(
+        self, source: Pretrained, language: str, compute: Compute, until_stopped: UntilStopped = iter
+    ) -> None:
+        self.until_stopped = until_stopped  # one call of `hear` takes minutes, on a thread
         self.model = load_pretrained(AutoModelForSpeechSeq2Seq.from_pretrained, source, dtype=torch.float32)
         self.processor = load_pretrained(AutoProcessor.from_pretrained, source)
         self.compute, config = compute, self.model.generation_config
@@ -111,7 +116,7 @@ class Whisper:
         encoder = self.model.model.encoder
         x = gelu(encoder.conv2(gelu(encoder.conv1(spectrograms)))).mT.contiguous()
         x = x + encoder.embed_positions.weight
-        for layer in encoder.layers:
+        for layer in self.until_stopped(encoder.layers):
             attention, normed = layer.self_attn, layer.self_attn_layer_norm(x)
             x = x + attend(
                 attention, by_head(attention.q_proj(normed), attention), keys_and_values(attention, normed)
@@ -130,7 +135,7 @@ class Whisper:
         running = list(range(len(memories[0].audio[0])))
         written: list[list[tuple[int, float, Tensor]]] = [[] for _ in running]
         text = tokens = torch.tensor([self.prompt] * len(running), device=self.compute.device)
-        for length in range(len(self.prompt), self.model.config.max_target_positions):
+        for length in self.until_stopped(range(len(self.prompt), self.model.config.max_target_positions)):
             state, queries = self._step(tokens, length, memories)
             tokens, scores = self._choose(state, text)
             text, chosen = torch.cat([text, tokens], 1), tokens[:, 0].tolist()

@@ -56,8 +56,10 @@ class Narrator:
     def load_transcriber(self) -> "Transcriber":
         from showtell.models.speech import Transcriber
 
-        model = self.whisper()
-        return Transcriber(model.name, model.revision, self.settings.language, self.step.compute)
+        model, step = self.whisper(), self.step
+        return Transcriber(
+            model.name, model.revision, self.settings.language, step.compute, step.until_stopped
+        )
 
     def source(self, video: str) -> tuple[str, object]:
         """The kind of source, and what identifies its content."""

@@ -89,7 +89,8 @@ def in_worker(
     """Yield what `job` yields, or raise `Declined`. Threads may call this at once: each gets a worker."""
     worker, state = _take(), MORE
     try:
-        worker.connection.send((job, (path.absolute(), *args), options))
+        # A plain path: to unpickle a download, the worker would import the store and Arrow.
+        worker.connection.send((job, (Path(path).absolute(), *args), options))
         while state == MORE and worker.connection.poll(process.STALL_S):
             state, items = worker.connection.recv()
             yield from items

@@ -1,3 +1,5 @@
+from concurrent.futures import CancelledError
+
 import numpy as np
 import pytest
 import torch
@@ -47,6 +49,24 @@ def test_a_batch_gets_the_words_that_transformers_gives_each_window():
         assert all(0 <= start_s <= end_s <= len(window) / SAMPLE_RATE for _, start_s, end_s in words)
         assert log_probability < 0
     assert heard[0].words != heard[1].words
+
+
+def test_a_stop_is_noticed_within_a_window():
+    stop_after, seen = 0, []
+
+    def until_stopped(items):
+        for item in items:
+            if len(seen) == stop_after:
+                raise CancelledError
+            seen.append(item)
+            yield item
+
+    whisper = Whisper(TINY, "en", Compute(), until_stopped)
+    for stop_after in (1, whisper.model.config.encoder_layers + 1):  # as it listens, and as it writes
+        seen.clear()
+        with pytest.raises(CancelledError):
+            whisper.hear([vowels(3)])
+        assert len(seen) == stop_after
 
 
 def test_a_phrase_that_was_broken_off_is_not_kept():
