@@ -15,6 +15,7 @@ from showtell.assets.errors import BadFile, ShowtellError
 from showtell.assets.objects.finder import Detection
 from showtell.assets.objects.picture_files import NotAPicture, open_picture
 from showtell.assets.progress import track
+from showtell.assets.search.clips import ENCODING
 from showtell.assets.sheets import FOUND_COLOUR, draw_boxes
 from showtell.assets.videos.decode import audio_samples
 from showtell.assets.videos.jpeg import to_jpeg
@@ -85,8 +86,7 @@ def write_video(out: Path, drawn: Iterable[Image.Image], fps: float, source: Pat
             with (sound := Path(scratch) / "sound").open("wb") as file:
                 file.writelines(block.tobytes() for block in audio_samples(source, info, SOUND_RATE))
             streams.append(ffmpeg.input(f"file:{sound}", format="f32le", ar=SOUND_RATE))
-        options = {"vcodec": "libx264", "preset": "veryfast", "pix_fmt": "yuv420p", "movflags": "+faststart"}
-        command = ffmpeg.output(*streams, "<out>", format="mp4", **options).compile(
+        command = ffmpeg.output(*streams, "<out>", format="mp4", **ENCODING).compile(
             ["ffmpeg", "-v", "error", "-y"]
         )
         # Put in afterwards, since ffmpeg-python cannot hold a name that is not UTF-8.

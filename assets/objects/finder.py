@@ -83,7 +83,11 @@ class ObjectFinder:
         """`checkpoint` is a model.safetensors, or the folder that holds it."""
         from showtell.models.devices import choose_compute
 
-        return cls(find_origin(Path(checkpoint), None), choose_compute(device, precision))
+        try:
+            compute = choose_compute(device, precision)
+        except (ValueError, RuntimeError) as error:
+            raise ShowtellError(f"Cannot use the device {device}: {error}") from error
+        return cls(find_origin(Path(checkpoint).expanduser(), None), compute)
 
     def detect(
         self, picture: Picture, tuples: Sequence[Phrase] | Vocabulary = (), min_score: float = MIN_SCORE

@@ -7,6 +7,7 @@ from showtell.assets.errors import ShowtellError
 Phrase = str | tuple[str, str]
 
 MOST_CHARACTERS = 200
+NOUNS_NAMED = 12
 FILLERS = {"a", "an", "the", "some", "of", "being"}  # a tuple's prompt has its own article
 
 
@@ -28,6 +29,11 @@ def as_tuple(phrase: Phrase, nouns: Collection[str]) -> tuple[str, str]:
         return whole, " ".join(rest[0])
     start, end, noun = named[0] if named else (len(words) - 1, len(words), words[-1])
     return noun, " ".join(words[:start] + words[end:])
+
+
+def some_of(nouns: Collection[str]) -> str:
+    more = f" and {len(nouns) - NOUNS_NAMED} more" if len(nouns) > NOUNS_NAMED else ""
+    return ", ".join(sorted(nouns)[:NOUNS_NAMED]) + more
 
 
 def words_of(text: str) -> list[str]:

@@ -26,6 +26,8 @@ def open_picture(picture: Picture) -> Image.Image:
     """As a viewer shows it, with white behind what is transparent. Of an animation, the first picture."""
     if isinstance(picture, Image.Image):
         return picture if picture.mode == "RGB" and not picture.info else as_shown(picture)
+    if not isinstance(picture, str | os.PathLike):
+        raise ShowtellError("A picture is a path or a PIL image. For an RGB array, use `Image.fromarray`.")
     path = Path(picture)
     if not path.is_file():
         raise ShowtellError(f"{path} is not a file.")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Lock
 
 import numpy as np
@@ -14,15 +14,14 @@ from showtell.assets.frames.archive import read_pictures
 from showtell.assets.objects.checkpoint import origin_of, why_not_indexable
 from showtell.assets.objects.finder import LABELS, MIN_SCORE, Box, Label, ObjectFinder, as_box, rounded
 from showtell.assets.objects.index import CORNERS
-from showtell.assets.objects.phrases import Phrase, as_tuple
+from showtell.assets.objects.phrases import Phrase, as_tuple, some_of
 from showtell.assets.objects.picture_files import Picture, open_picture
 from showtell.assets.objects.rows import query_row, vector_in
 from showtell.assets.objects.stage import object_index
 from showtell.assets.project import Project
-from showtell.assets.search.vector_index import VectorIndex
+from showtell.assets.search.vector_index import VectorIndex, state_numbers
 from showtell.assets.store.folder import Row
 from showtell.assets.store.promoted import promoted
-from showtell.assets.store.state import State
 from showtell.assets.videos.library import ids_by_path
 from showtell.models.cobe import retrieval
 
@@ -30,6 +29,7 @@ MOST_RESULTS = 200
 SHORTLIST, MOST_ROWS = 1000, 50_000  # rows retrieved at first, and where those lie too close together
 APART_S, APART_IN_ONE_VIDEO_S = 30, 5  # the least gap between two results from one video
 KEY_DIGITS = 12
+ASSETS = ("videos", object_index.name)
 OBJECT_ID = re.compile(rf"([0-9a-f]{{{KEY_DIGITS}}})-([0-9]{{1,9}})")
 
 
@@ -70,24 +70,24 @@ class ObjectSearch:
 
     def current(self) -> "IndexedObjects":
         """Raises `NoObjects`. Calling it ahead of the first query makes that one quick too."""
-        store = self.project.store
         with self.turn:
-            state = store.current(object_index.name)
             if off := object_index.off_in(self.project.settings):
                 raise NoObjects(f"{object_index.name} is off. {off}")
-            if not (self.loaded and state and self.loaded.index.state.folder == state.folder):
-                if not state or not state.size:
-                    why = why_not_indexable(store, promoted(store, "cobe"))
-                    raise NoObjects(f"No objects are indexed. {why or '`showtell run` indexes them.'}")
-                self.loaded = IndexedObjects(self.project, state, self.loaded)
+            if not self.loaded or self.loaded.numbers != state_numbers(self.project.store, ASSETS):
+                # With a store of its own, which would otherwise hold on to every state that it ever opened.
+                self.loaded = IndexedObjects(replace(self.project), self.loaded)
             return self.loaded
 
 
 class IndexedObjects:
-    """One state of the index, with the checkpoint that made it. Never changes."""
+    """The library and its index at one time, with the checkpoint that made the index. Never changes."""
 
-    def __init__(self, project: Project, state: State, earlier: "IndexedObjects | None" = None) -> None:
+    def __init__(self, project: Project, earlier: "IndexedObjects | None") -> None:
         self.store = store = project.store
+        self.numbers, state = state_numbers(store, ASSETS), store.current(object_index.name)
+        if not state or not state.size:
+            why = why_not_indexable(store, promoted(store, "cobe"))
+            raise NoObjects(f"No objects are indexed. {why or '`showtell run` indexes them.'}")
         inputs = store.ancestry([state])
         self.frames, self.checkpoint = inputs["frames"], inputs["cobe_checkpoint"]
         self.finder: ObjectFinder
@@ -97,14 +97,21 @@ class IndexedObjects:
             self.finder = ObjectFinder(origin_of(project, self.checkpoint), compute_of(project))
         self.words = self.finder.vocabulary()
         self.index: VectorIndex = VectorIndex(store, state, earlier.index if earlier else None)
-        self.paths = {row["id"]: row["video"] for row in inputs["videos"].folder.read_rows()}
-        self.ids = ids_by_path(inputs["videos"])
-        self.by_key = {entry.key[:KEY_DIGITS]: video for video, entry in self.index.videos.items()}
+        library = store.require("videos")  # the newest, so that a removed video is gone at once
+        self.paths = {row["id"]: row["video"] for row in library.folder.read_rows()}
+        self.ids = ids_by_path(library)
+        self.by_key = {e.key[:KEY_DIGITS]: v for v, e in self.index.videos.items() if v in self.paths}
 
     def find(self, phrase: Phrase, top: int = 10, video: str | None = None) -> list[Found]:
         """By words. A score is the odds of the tuple against the trained ones and the background."""
         [words] = self.finder.tuple_vectors([as_tuple(phrase, self.finder.nouns)])
         return self.ranked(query_row(words, background=True), 0, top, video, [])
+
+    def notes(self, phrase: Phrase) -> list[str]:
+        """What the user should know of a search by these words, since something is found for any."""
+        if (noun := as_tuple(phrase, self.finder.nouns)[0]) in self.finder.nouns:
+            return []
+        return [f"COBE was not trained on {noun}, but on: {some_of(self.finder.nouns)}."]
 
     def like(self, chosen: Chosen, top: int = 10, video: str | None = None) -> list[Found]:
         """Objects that words describe as they do this one. A score of 1 is the very same description."""
@@ -156,7 +163,8 @@ class IndexedObjects:
             raise ShowtellError(f"Ask for 1 to {MOST_RESULTS} results, not {top}.")
         for count in (SHORTLIST, MOST_ROWS):
             rows = self.index.search(query, count) if video is None else self.within(video, query, count)
-            kept = spread_out(rows, top, given, APART_S if video is None else APART_IN_ONE_VIDEO_S)
+            present = [row for row in rows if row["video"] in self.paths]
+            kept = spread_out(present, top, given, APART_S if video is None else APART_IN_ONE_VIDEO_S)
             if len(kept) == top or len(rows) < count:
                 break
         return [self.as_found(row, float(np.exp(row["score"] + offset))) for row in kept]
@@ -177,7 +185,7 @@ class IndexedObjects:
         video, row = (self.by_key.get(named[1]), int(named[2])) if named else (None, 0)
         if not video or row >= len(self.index.rows(video)):
             raise ShowtellError(
-                f"No object has the id {object_id!r}. Ids change when a checkpoint is promoted: search again."
+                f"No object has the id {object_id!r}. An id goes with its video or checkpoint: search again."
             )
         return self.index.rows(video)[row : row + 1].to_pylist()[0] | {"video": video, "row": row}
 

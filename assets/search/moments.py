@@ -4,13 +4,15 @@ import dataclasses
 import threading
 from functools import partial
 from math import ceil, inf
+from os import PathLike
 from pathlib import Path
 
 from showtell.assets.project import Project
 from showtell.assets.search.limits import check_query
 from showtell.assets.search.outside import outside_evidence
 from showtell.assets.search.ranking import Moment, rank
-from showtell.assets.search.snapshot import Snapshot, state_numbers
+from showtell.assets.search.snapshot import ASSETS, Snapshot
+from showtell.assets.search.vector_index import state_numbers
 
 # For every ten moments asked for: the rows from each index, the videos that are then scored in full, and the
 # stretches of video that the grounding model is shown.
@@ -30,7 +32,7 @@ class MomentSearch:
             self.newest()
 
     def newest(self) -> Snapshot:
-        if not self.snapshot or self.snapshot.numbers != state_numbers(self.project.store):
+        if not self.snapshot or self.snapshot.numbers != state_numbers(self.project.store, ASSETS):
             # With a store of its own, which would otherwise hold on to every state that it ever opened.
             self.snapshot = Snapshot(dataclasses.replace(self.project), self.snapshot)
         return self.snapshot
@@ -53,11 +55,11 @@ class MomentSearch:
             evidence = [snapshot.evidence(name, query) for name in videos]
             return rank(evidence, partial(snapshot.ground, text), snapshot.trust, count, looks)
 
-    def find_outside(self, text: str, file: Path, count: int = 10) -> list[Moment]:
+    def find_outside(self, text: str, file: str | PathLike[str], count: int = 10) -> list[Moment]:
         """In a video that is not in the library. It is read in full, and nothing is stored."""
         check_query(text, count)
         with self.turn:
             snapshot = self.newest()
-            evidence, features = outside_evidence(snapshot, file, snapshot.encode(text))
+            evidence, features = outside_evidence(snapshot, Path(file), snapshot.encode(text))
             ground = partial(snapshot.ground, text, features=features)
             return rank([evidence], ground, snapshot.trust, count, inf)

@@ -16,9 +16,8 @@ from showtell.assets.search.narration_index import MODEL
 from showtell.assets.search.ranking import NO_SIGHT, Evidence
 from showtell.assets.search.shortlist import Shortlister
 from showtell.assets.search.sight import RETRIEVER, SIGHT, Trust
-from showtell.assets.search.vector_index import VectorIndex
+from showtell.assets.search.vector_index import VectorIndex, state_numbers
 from showtell.assets.store.state import State
-from showtell.assets.store.store import Store
 from showtell.assets.videos.library import ids_by_path
 from showtell.models.devices import Compute
 from showtell.models.grounding.loading import load_grounder
@@ -29,10 +28,6 @@ from showtell.models.sentence_encoder import SentenceEncoder
 
 ASSETS = ("videos", "narration_index", "moment_index")
 COMPUTE = Compute()  # one short sentence gains nothing from a GPU, nor from bfloat16
-
-
-def state_numbers(store: Store) -> list[int | None]:
-    return [state.record.number if state else None for state in map(store.current, ASSETS)]
 
 
 class Query(NamedTuple):
@@ -54,7 +49,7 @@ class Eyes:
 class Snapshot:
     def __init__(self, project: Project, earlier: "Snapshot | None") -> None:
         """Takes from `earlier` all that has not changed."""
-        store, self.project, self.numbers = project.store, project, state_numbers(project.store)
+        store, self.project, self.numbers = project.store, project, state_numbers(project.store, ASSETS)
         spoken, shown = store.require("narration_index"), store.current("moment_index")
         if spoken.record.off:
             raise ShowtellError(f"narration_index is off. {spoken.record.off}")
@@ -81,11 +76,10 @@ class Snapshot:
                 self.features = {kind: inputs[kind].manifest for kind in kinds}
         except (OSError, ValueError) as error:
             raise ShowtellError(f"Cannot load the models that search needs: {error}") from error
-        self.notes = (
-            shown.record.notes
-            if shown
-            else ["moment_index has not been made, so only narration is searched."]
-        )
+        self.notes = shown.record.notes if shown else []
+        if not (self.eyes or self.notes):
+            lack = "is of another sentence model" if shown else "has not been made"
+            self.notes = [f"moment_index {lack}, so only narration is searched."]
         self.trust = self.eyes.trust if self.eyes else NO_SIGHT
 
     def id_of(self, path: str) -> str:
@@ -93,6 +87,8 @@ class Snapshot:
             raise ShowtellError(
                 f"The library has no usable video {path}. `showtell table videos` lists them."
             )
+        if video not in self.said.state.finished and not (self.seen and video in self.seen.videos):
+            raise ShowtellError(f"{path} is not indexed yet, or was set aside. `showtell status` says which.")
         return str(video)
 
     def encode(self, text: str) -> Query:

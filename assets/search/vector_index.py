@@ -1,6 +1,7 @@
 """One state of an index, in memory."""
 
 import os
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import accumulate
@@ -14,6 +15,11 @@ from showtell.assets.store.folder import Row
 from showtell.assets.store.state import State
 from showtell.assets.store.store import Store
 from showtell.assets.store.vectors import read_vectors
+
+
+def state_numbers(store: Store, assets: Iterable[str]) -> list[int | None]:
+    """Cheap, and changes when a search has something new to read."""
+    return [state.record.number if state else None for state in map(store.current, assets)]
 
 
 @dataclass(frozen=True)

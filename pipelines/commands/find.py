@@ -10,6 +10,7 @@ import typer
 from showtell.assets.errors import ShowtellError
 from showtell.assets.search.limits import check_query
 from showtell.pipelines.commands.arguments import HERE, AsJson, ProjectFolder, open_for, tell
+from showtell.pipelines.commands.outputs import keep_out_of_library, library_folder
 from showtell.pipelines.printing import as_columns
 
 if TYPE_CHECKING:
@@ -19,10 +20,6 @@ if TYPE_CHECKING:
 app = typer.Typer(rich_markup_mode=None)
 
 WORDS_SHOWN = 70  # characters
-
-
-def library_folder(project: "Project") -> Path:
-    return project.path(project.settings.videos.folder).resolve()
 
 
 def choose_video(project: "Project", given: str) -> str | Path:
@@ -37,21 +34,28 @@ def choose_video(project: "Project", given: str) -> str | Path:
         if given in ids:
             return given
         raise ShowtellError(f"{given} is neither a file nor a usable video of the library.")
-    inside = file.resolve().is_relative_to(folder := library_folder(project))
-    name = file.resolve().relative_to(folder).as_posix() if inside else None
-    return name if name in ids and ids[name] == content_id(file) else file
+    folder, place = library_folder(project), file.parent.resolve() / file.name  # the file may be a link
+    name = place.relative_to(folder).as_posix() if folder and place.is_relative_to(folder) else None
+    return name if name and name in ids and ids[name] == content_id(file) else file
 
 
-def write_clips(project: "Project", moments: "list[Moment]", folder: Path) -> list[Path]:
+def write_clips(project: "Project", moments: "list[Moment]", folder: Path) -> dict[int, Path]:
+    """By rank. A video that cannot be cut is told of, and costs no other its clip."""
     from showtell.assets.search.clips import write_clip
     from showtell.assets.videos.library import read_library
     from showtell.assets.videos.probe import probe
+    from showtell.assets.videos.process import Interrupted
 
-    library, paths = read_library(project.store.require("videos")), []
+    library, paths = read_library(project.store.require("videos")), {}
     for rank, moment in enumerate(moments, 1):
         video = library.get(moment.video_id)
-        source = project.videos.fetch(video.file) if video else Path(moment.video)
-        paths.append(write_clip(source, video.info if video else probe(source), moment, folder, rank))
+        try:
+            source = project.videos.fetch(video.file) if video else Path(moment.video)
+            paths[rank] = write_clip(source, video.info if video else probe(source), moment, folder, rank)
+        except Interrupted:
+            raise
+        except ShowtellError as error:
+            tell(str(error))
     return paths
 
 
@@ -84,8 +88,10 @@ def find(
     """Find the moments that a sentence describes, by what is said and what is seen."""
     check_query(text, top)
     opened = open_for(project, "narration_index")
-    if clips and opened.settings.videos.folder and clips.resolve().is_relative_to(library_folder(opened)):
-        raise ShowtellError(f"Clips in {clips} would join the library. Name a folder outside it.")
+    if clips:
+        keep_out_of_library(clips, opened)
+        if clips.is_file():
+            raise ShowtellError(f"{clips} is a file. --clips names a folder.")
     chosen = None if video is None else choose_video(opened, video)
     from showtell.assets.search.moments import MomentSearch  # here, so that a mistake is told at once
 
@@ -95,14 +101,16 @@ def find(
     )
     for note in search.notes():
         tell(note)
-    paths = write_clips(opened, found, clips) if clips else []
+    paths = write_clips(opened, found, clips) if clips else {}
     if not found:
         tell("Nothing was found.")
     elif as_json:
-        for number, moment in enumerate(found):
+        for rank, moment in enumerate(found, 1):
             row = {key: round(v, 3) if isinstance(v, float) else v for key, v in asdict(moment).items()}
-            print(json.dumps(row | ({"clip": str(paths[number])} if paths else {})))
+            print(json.dumps(row | ({"clip": str(paths[rank])} if rank in paths else {})))
     else:
         print(as_table(found))
     if paths:
-        tell(f"Wrote {len(paths)} clips to {clips}.")
+        tell(f"Wrote {len(paths)} {'clip' if len(paths) == 1 else 'clips'} to {clips}.")
+    if clips and len(paths) < len(found):
+        raise ShowtellError(f"{len(found) - len(paths)} of the {len(found)} clips could not be cut.")

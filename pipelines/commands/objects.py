@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from showtell.assets.errors import ShowtellError
-from showtell.assets.objects.phrases import as_tuple
+from showtell.assets.objects.phrases import some_of
 from showtell.pipelines.commands.arguments import HERE, AsJson, ProjectFolder, open_for, open_project, tell
+from showtell.pipelines.commands.outputs import keep_out_of_library
 from showtell.pipelines.printing import as_columns
 
 if TYPE_CHECKING:
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 app = typer.Typer(rich_markup_mode=None)
 
 PICTURE_SUFFIXES, VIDEO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp"), (".mp4",)
-NOUNS_NAMED = 12
 NUMBER = r" *-?[0-9]+(?:\.[0-9]*)?"
 WITH_BOX = re.compile(rf"(.+)@({NUMBER}(?:,{NUMBER}){{3}})", re.DOTALL)
 
@@ -62,18 +62,6 @@ def output_file(out: Path | None, source: Path, suffixes: tuple[str, ...]) -> Pa
     return out or next(name for name in names if not name.exists())
 
 
-def keep_out_of_library(out: Path, projects: list[Path]) -> None:
-    from showtell.assets.settings.file import FILE_NAME
-    from showtell.assets.videos.sources import LocalSource
-
-    for project in (open_project(folder) for folder in projects if (folder / FILE_NAME).is_file()):
-        videos = project.videos if project.settings.videos.folder else None
-        if isinstance(videos, LocalSource) and out.resolve().is_relative_to(videos.folder.resolve()):
-            raise ShowtellError(
-                f"{out} would join the videos that are trained on. Name another place with --out."
-            )
-
-
 @app.command()
 def detect(
     source: Annotated[Path, typer.Argument(metavar="FILE", help="A picture or a video.")],
@@ -102,6 +90,7 @@ def detect(
     from showtell.assets.cobe.transfer import compute_of
     from showtell.assets.objects import drawing
     from showtell.assets.objects.finder import MIN_SCORE, ObjectFinder
+    from showtell.assets.settings.file import FILE_NAME
     from showtell.assets.settings.schema import Frames
     from showtell.assets.videos.probe import VideoInfo
 
@@ -110,7 +99,9 @@ def detect(
     if out or not as_json:
         out = output_file(out, source, VIDEO_SUFFIXES if is_video else PICTURE_SUFFIXES)
         if is_video:
-            keep_out_of_library(out, [project, *([origin.project.folder] if origin.project else [])])
+            here = open_project(project) if (project / FILE_NAME).is_file() else None
+            for each in filter(None, (here, origin.project)):
+                keep_out_of_library(out, each)
     with drawing.new_file(out) if out else nullcontext():
         finder = ObjectFinder(origin, compute_of(origin.project))
         words, seen = finder.vocabulary(tuples or ()), Counter[str]()
@@ -143,11 +134,6 @@ def detect(
         print(as_columns(table))
     if out:
         tell(f"Wrote {out}")
-
-
-def some_of(nouns: set[str]) -> str:
-    more = f" and {len(nouns) - NOUNS_NAMED} more" if len(nouns) > NOUNS_NAMED else ""
-    return ", ".join(sorted(nouns)[:NOUNS_NAMED]) + more
 
 
 def as_chosen(text: str) -> "Chosen":
@@ -232,8 +218,8 @@ def objects(
     else:
         if text is not None:
             results = indexed.find(text, top, video)
-            if (noun := as_tuple(text, indexed.finder.nouns)[0]) not in indexed.finder.nouns:
-                tell(f"Warning: COBE was not trained on {noun}, but on: {some_of(indexed.finder.nouns)}.")
+            for note in indexed.notes(text):
+                tell(f"Warning: {note}")
         elif minus is not None:
             results = indexed.analogy(asked["like"], asked["minus"], asked["plus"], top, video)
         else:

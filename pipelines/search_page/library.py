@@ -101,8 +101,11 @@ class Library:
         """Says how many videos an asset lacks, since no result can come from them."""
         if not (state := self.state(asset)):
             return []
-        waiting, failed = self.videos.keys() - state.manifest.keys(), self.videos.keys() & state.set_aside
-        remedies = (waiting, "`showtell run` adds them"), (failed, "`showtell status` says why")
+        if not (absent := self.videos.keys() - state.finished.keys()):
+            return []
+        stages = self.store.ancestry([state]).values()  # one that is set aside never reaches the later stages
+        failed = {video for stage in stages for video in absent & stage.set_aside}
+        remedies = (absent - failed, "`showtell run` adds them"), (failed, "`showtell status` says why")
         return [
             f"{asset} lacks {len(lacking):,} of the {len(self.videos):,} videos. {remedy}."
             for lacking, remedy in remedies

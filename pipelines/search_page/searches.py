@@ -57,7 +57,7 @@ class Searches:
             operands = {role: indexed.as_found(indexed.row_of(each), 1) for role, each in chosen.items()}
         tuples = [str(Label(noun, context, 0)) for noun, context in indexed.finder.tuples]
 
-        # The index may still hold a video that has left the library.
+        # A video may have arrived since `library` was read.
         rows = {
             each.id: asdict(each) | library.about(each.video_id) | {"labels": named(each.labels)}
             for each in (*operands.values(), *found)
@@ -67,7 +67,7 @@ class Searches:
             "results": [rows[each.id] for each in found if each.id in rows],
             "chosen": {role: rows[each.id] for role, each in operands.items() if each.id in rows},
             "suggestions": tuples[:: -(-len(tuples) // SUGGESTIONS)],
-            "notes": library.gaps_in("object_index"),
+            "notes": (indexed.notes(text) if text else []) + library.gaps_in("object_index"),
         }
 
     def describe(self, object_id: str) -> Row:

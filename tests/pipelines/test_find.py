@@ -5,10 +5,12 @@ import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from typer.testing import CliRunner
 
 from showtell.assets.garbage import collect
 from showtell.assets.graph import INGEST, open_experiment, stage_named, with_upstreams
@@ -26,6 +28,7 @@ from showtell.models.checkpoints import pack_tensors, unpack
 from showtell.models.options import C3DShape
 from showtell.pipelines.api import Moment, MomentFinder, MomentSearch, Project, ShowtellError
 from showtell.pipelines.automation.arrivals import ingest_is_behind
+from showtell.pipelines.cli import app
 from showtell.pipelines.status import standings
 from tests.footage import H264, beep_times, read_time, run_ffmpeg, write_video
 from tests.projects import computed, invoke, make_project, run, write_srt
@@ -166,12 +169,39 @@ def test_the_command_searches_a_video_outside_and_writes_clips(finished, tmp_pat
         (["red", "--top", 0], "from 1 to"),
         (["red", "--video", "none.mp4"], "neither a file nor"),
         (["red", "--clips", "videos/clips"], "would join the library"),
+        (["red", "--clips", "showtell.toml"], "names a folder"),
     ],
 )
 def test_the_command_refuses_bad_input(finished, monkeypatch, arguments, message):
     monkeypatch.chdir(finished)
     with pytest.raises(ShowtellError, match=message):
         invoke("find", *arguments)
+
+
+def test_a_video_that_has_gone_costs_only_its_own_clip(tmp_path):
+    folder = make_project(tmp_path / "project", ["a.mp4", "b.mp4"])
+    run(folder, "narration_index", settings={"videos.folder": f"file://{folder}/videos"})
+    with pytest.raises(ShowtellError, match="would join the library"):
+        invoke("find", "leek", "--project", folder, "--clips", folder / "videos/clips")
+    (folder / "videos/a.mp4").unlink()
+    asked = ["find", "leek", "--json", "--project", str(folder), "--clips", str(tmp_path / "clips")]
+    result = CliRunner().invoke(app, asked)
+    found = {row["video"]: row.get("clip") for row in map(json.loads, result.stdout.splitlines())}
+    assert found["a.mp4"] is None and probe(Path(found["b.mp4"])).duration_s > 0
+    assert "a.mp4 has changed or gone" in result.stderr and "could not be cut" in str(result.exception)
+
+
+def test_a_linked_video_is_the_librarys_own_and_one_without_an_index_is_refused(tmp_path):
+    folder = make_project(tmp_path / "project", ["a.mp4"])
+    link = folder / "videos/a.mp4"
+    link.symlink_to(link.rename(tmp_path / "elsewhere.mp4"))
+    run(folder, "narration_index")
+    asked = ["find", "leek", "--top", 1, "--json", "--project", folder, "--video"]
+    assert invoke(*asked, link)["video"] == "a.mp4"
+    write_video(folder / "videos/new.mp4", seed=9)
+    run(folder, "videos")
+    with pytest.raises(ShowtellError, match="not indexed yet"):
+        invoke(*asked, "new.mp4")
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.mkv"])

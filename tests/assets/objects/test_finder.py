@@ -119,3 +119,11 @@ def test_other_checkpoints_are_used_as_far_as_they_go(tmp_path):
         (tmp_path / "other").write_bytes(data)
         with pytest.raises(ShowtellError, match=cause):
             ObjectFinder.load(tmp_path / "other")
+
+
+def test_a_bad_device_or_an_array_is_told_why(finder, tmp_path):
+    for device in ("gpu", "cuda:99"):
+        with pytest.raises(ShowtellError, match=f"Cannot use the device {device}"):
+            ObjectFinder.load(tmp_path, device)
+    with pytest.raises(ShowtellError, match="fromarray"):
+        finder.detect(np.asarray(PICTURE))

@@ -147,6 +147,21 @@ def test_arrivals_are_indexed_alone_and_only_promotion_indexes_all_anew(library)
         search.current().describe(old.id)
 
 
+def test_a_removed_or_renamed_video_is_so_before_the_index_follows(library):
+    search = searcher(library)
+    [gone] = search.current().find("egg", video="more/c.mp4")
+    (library / "videos/a.mp4").rename(library / "videos/renamed.mp4")
+    (library / "videos/more/c.mp4").unlink()
+    run(library, "videos")
+    indexed = search.current()
+    assert {each.video for each in indexed.find("egg")} == {"renamed.mp4", "b <i>.mp4"}
+    assert len(indexed.find("egg", video="renamed.mp4")) == 1
+    with pytest.raises(ShowtellError, match="search again"):
+        indexed.like(gone.id)
+    # A server would otherwise keep the manifest of every state that it ever searched.
+    assert not any("manifest" in vars(state) for state in search.project.store.opened.values())
+
+
 def test_without_a_checkpoint_nothing_is_done_and_the_commands_say_why(tmp_path):
     video = write_video(tmp_path / "videos/a.mp4", 1)
     run(tmp_path, "frames")

@@ -167,6 +167,19 @@ def test_the_page_keeps_up_with_a_project_from_its_start(tmp_path, serving):
         assert get(site, f"/frames/{old['video_id']}").status == 404
 
 
+def test_a_video_that_was_set_aside_upstream_is_not_promised(tmp_path):
+    folder = make_project(tmp_path, ["a.mp4", "b.mp4"])
+    write_srt(folder / "videos/b.srt", (50, 52, "Long after the end."))
+    run(folder, "narration_index")
+    [note] = Library(Project.open(folder)).gaps_in("narration_index")
+    assert note == "narration_index lacks 1 of the 2 videos. `showtell status` says why."
+
+
+def test_the_page_says_when_a_noun_was_not_trained_on(site):
+    assert ask(site, "objects", q="raw eggs")["notes"] == []
+    assert "not trained on leek" in ask(site, "objects", q="raw leek")["notes"][0]
+
+
 def test_remote_videos_play_too(tmp_path, serving):
     remote = f"memory://{tmp_path.name}"
     files = {name: write_video(tmp_path / name).read_bytes() for name in ("a.mp4", "b.avi")}
