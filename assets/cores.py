@@ -1,11 +1,12 @@
 """How the cores are shared among the videos of a stage."""
 
-import os
 from collections.abc import Mapping
 
 from showtell.assets.step import Step
+from showtell.models.cores import usable_cores
 
-CORES = os.cpu_count() or 1
+MOST_VIDEOS = 128  # at once. Each holds several open files, of which 1,024 are usually allowed
+CORES = min(usable_cores(), MOST_VIDEOS)
 MAX_THREADS = 16  # of one decoder; ffmpeg goes no further either
 
 

@@ -13,6 +13,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from showtell.models.batching import start_lanes
+from showtell.models.cores import usable_cores
 from showtell.models.devices import Compute
 
 MOST_PROCESSES = 8
@@ -37,7 +38,7 @@ def unchanged(batch: Any) -> Any:
 
 def load_batches(batches: Dataset, numbers: range, compute: Compute) -> Iterator[Any]:
     """In the order of `numbers`, however they are read."""
-    cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # torchrun's ranks share them
+    cores = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # torchrun's ranks share them
     workers = 0 if compute.device == "cpu" else min(MOST_PROCESSES, cores // 2)
     # A loader draws one random number as it starts, on any device. A restored state is past that draw.
     generator = torch.Generator() if numbers.start else None

@@ -46,7 +46,6 @@ def open_address(url: str, key: str) -> tuple[AbstractFileSystem, str]:
             f"{key} holds credentials that its file system does not take from an address. Write "
             f"{without_secrets(url)}, and give them in the environment: docs/scaling.md says how."
         )
-    fs.dircache.use_listings_cache = False  # other processes write here too
     return fs, path.rstrip("/")
 
 

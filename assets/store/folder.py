@@ -2,6 +2,7 @@ import copy
 import hashlib
 import json
 import os
+import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -24,12 +25,15 @@ ROWS = "rows.parquet"
 ROWS_AT_ONCE = 10_000
 AHEAD_BYTES = 2**20
 OBJECT_STORES = {"s3", "gs", "gcs", "abfs"}
+MAKING_FOLDERS = threading.Lock()  # FTP and SFTP fail if another thread makes a parent meanwhile
 
 
 @cache
-def connected(fs: AbstractFileSystem, process: int) -> AbstractFileSystem:
-    """A connection does not survive a fork, such as a data loader's. A copy made there opens its own."""
-    return copy.copy(fs) if fs.async_impl else fs
+def connected(fs: AbstractFileSystem, process: int, thread: int | None) -> AbstractFileSystem:
+    """A copy opens a connection of its own, unless fsspec has one for this process and thread."""
+    own = copy.copy(fs)
+    own.dircache.use_listings_cache = False  # others write here too
+    return own
 
 
 def as_list(column: pa.Array | pa.ChunkedArray) -> list[Any]:
@@ -41,15 +45,22 @@ def as_list(column: pa.Array | pa.ChunkedArray) -> list[Any]:
 class Folder:
     """A place in the store. What it holds counts once its marker is written, and never changes after."""
 
-    fs: AbstractFileSystem
+    system: AbstractFileSystem
     path: str
 
+    @property
+    def fs(self) -> AbstractFileSystem:
+        """No connection survives a fork, such as a data loader's, and FTP's or SFTP's serves one thread."""
+        if self.is_local:
+            return self.system
+        return connected(self.system, os.getpid(), None if self.system.async_impl else threading.get_ident())
+
     def __truediv__(self, name: str) -> "Folder":
-        return Folder(self.fs, f"{self.path}/{name}")
+        return Folder(self.system, f"{self.path}/{name}")
 
     @property
     def is_local(self) -> bool:
-        return isinstance(self.fs, LocalFileSystem)
+        return isinstance(self.system, LocalFileSystem)
 
     @property
     def has_no_folders(self) -> bool:
@@ -59,7 +70,9 @@ class Folder:
     @property
     def address(self) -> str:
         """What a user or another program opens."""
-        return self.path if self.is_local else self.fs.unstrip_protocol(self.path)
+        given = self.system.storage_options  # FTP and its like leave the server out of their paths
+        server = ":".join(str(given[part]) for part in ("host", "port") if given.get(part))
+        return self.path if self.is_local else self.system.unstrip_protocol(server + self.path)
 
     def names(self) -> list[str]:
         found = self.fs.ls(self.path, detail=False) if self.fs.exists(self.path) else []
@@ -82,11 +95,12 @@ class Folder:
 
     def open(self, name: str, ahead_bytes: int = AHEAD_BYTES) -> IO[bytes]:
         """`ahead_bytes` is how much more than was asked for each request to a server brings."""
-        return connected(self.fs, os.getpid()).open(f"{self.path}/{name}", "rb", block_size=ahead_bytes)
+        return self.fs.open(f"{self.path}/{name}", "rb", block_size=ahead_bytes)
 
     def create(self, name: str) -> IO[bytes]:
         if not self.has_no_folders:  # there it would create a mistyped bucket
-            self.fs.makedirs(f"{self.path}/{name}".rpartition("/")[0], exist_ok=True)
+            with MAKING_FOLDERS:
+                self.fs.makedirs(f"{self.path}/{name}".rpartition("/")[0], exist_ok=True)
         return self.fs.open(f"{self.path}/{name}", "wb")
 
     def clear(self) -> None:
@@ -95,7 +109,7 @@ class Folder:
             self.fs.rm_file(path)
 
     def read(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
-        return connected(self.fs, os.getpid()).cat_file(f"{self.path}/{name}", start=start, end=end)
+        return self.fs.cat_file(f"{self.path}/{name}", start=start, end=end)
 
     def write(self, name: str, data: bytes) -> None:
         with self.create(name) as file:

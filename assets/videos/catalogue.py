@@ -1,9 +1,9 @@
-import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import pyarrow as pa
 
+from showtell.assets.cores import CORES
 from showtell.assets.errors import ShowtellError
 from showtell.assets.groups import in_groups
 from showtell.assets.stage import Outcome, Summary
@@ -19,7 +19,6 @@ from showtell.assets.videos.probe import probe
 from showtell.assets.videos.scan import FoundFile, Stored
 from showtell.assets.videos.splits import assign_splits
 
-THREADS = os.cpu_count() or 1
 SKIPPED_NAMED = 5
 SHAPE = ("duration_s", "width", "height")
 
@@ -48,7 +47,7 @@ def read_contents(step: Step) -> Contents:
 
     listed = {file.path: file for pair in found.items() for file in pair if file}
     unread = [file for file in listed.values() if step.options.verify or not is_unchanged(file, known)]
-    with mapper(THREADS) as each:
+    with mapper(CORES) as each:
         read = {file.path: file for file in step.track(each(identify, unread), len(unread))}
     # From here on the paths are those in `files`, so that the listing's copies of them are freed.
     files = {file.path: file for file in (read.get(path) or known[path] for path in sorted(listed))}
@@ -77,7 +76,7 @@ def catalogue(step: Step) -> Outcome:
     def inspect(video: str, _: Folder) -> Facts:
         return {"info": probe(step.project.videos.fetch(files[copies[video][0]])).model_dump(mode="json")}
 
-    manifest = step.refresh({video: step.key(video) for video in copies}, inspect, THREADS)
+    manifest = step.refresh({video: step.key(video) for video in copies}, inspect, CORES)
     usable = {video: copies[video] for video, entry in manifest.items() if entry.reason is None}
     splits = split_videos(step, usable)
 

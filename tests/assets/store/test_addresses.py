@@ -1,3 +1,5 @@
+import threading
+
 import fsspec
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
@@ -6,6 +8,8 @@ from showtell.assets.errors import ShowtellError
 from showtell.assets.project import Project
 from showtell.assets.settings.file import save_settings
 from showtell.assets.store.addresses import without_secrets
+from showtell.assets.store.folder import Folder
+from showtell.assets.videos import catalogue
 from tests.projects import computed, invoke, run
 
 
@@ -49,6 +53,39 @@ def test_a_password_in_an_address_reaches_no_record_and_changing_it_costs_nothin
     with pytest.raises(ShowtellError, match=r"guarded://host/\w+/gone") as error:
         run(project, "videos", settings={"videos.folder": f"{address}/gone"})
     assert "hunter2" not in str(error.value)
+
+
+class OneConnection(MemoryFileSystem):
+    """As FTP and SFTP, whose answers get mixed up when threads share them."""
+
+    protocol = "single"
+
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.thread = threading.get_ident()
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return super()._strip_protocol(path.removeprefix("single:/"))
+
+    def _open(self, *given, **options):
+        assert threading.get_ident() == self.thread
+        return super()._open(*given, **options)
+
+
+def test_threads_do_not_share_a_connection(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalogue, "CORES", 3)
+    fsspec.register_implementation("single", OneConnection, clobber=True)
+    for path in (project / "videos").iterdir():
+        OneConnection().pipe_file(f"/{tmp_path.name}/videos/{path.name}", path.read_bytes())
+    address = f"single://{tmp_path.name}"
+    settings = {"videos.folder": f"{address}/videos", "store.url": f"{address}/store"}
+    assert computed(run(project, "narration", settings=settings)) == {"videos": 3, "narration": 3}
+
+
+def test_a_folders_address_has_its_server_and_no_password():
+    system = OneConnection(host="nas", port=2121, password="hunter2")
+    assert (Folder(system, "/store") / "shards").address == "single://nas:2121/store/shards"
 
 
 def test_only_the_videos_and_the_store_may_be_remote(project):
