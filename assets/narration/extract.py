@@ -22,6 +22,7 @@ from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
 from showtell.assets.store.state import total, without_failures
 from showtell.assets.videos.decode import audio_samples, subtitle_text
+from showtell.models.options import Pretrained
 
 if TYPE_CHECKING:
     from showtell.models.speech import Transcriber
@@ -44,22 +45,22 @@ def read_sentences(result: Folder) -> list[Sentence]:
     return [[Word(row["word"], row["start_s"], row["end_s"]) for row in rows] for _, rows in sentences]
 
 
+def load_transcriber(step: Step, model: Pretrained) -> "Transcriber":
+    from showtell.models.speech import Transcriber
+
+    language = step.settings.narration.language
+    return Transcriber(model.name, model.revision, language, step.compute, step.until_stopped)
+
+
 class Narrator:
     """Finds each video's best source of narration, and reads it."""
 
     def __init__(self, step: Step) -> None:
         self.step, self.settings = step, step.settings.narration
         self.captions = next(map(CaptionFile, caption_file(step.project).values()), None)
-        self.whisper = cache(lambda: step.pin(self.settings.asr))
-        self.transcriber = loaded_once(step, self.load_transcriber)
-
-    def load_transcriber(self) -> "Transcriber":
-        from showtell.models.speech import Transcriber
-
-        model, step = self.whisper(), self.step
-        return Transcriber(
-            model.name, model.revision, self.settings.language, step.compute, step.until_stopped
-        )
+        # Neither refers to `self`: in a cycle, Whisper would stay in memory through the later stages.
+        self.whisper = whisper = cache(lambda: step.pin(step.settings.narration.asr))
+        self.transcriber = loaded_once(step, lambda: load_transcriber(step, whisper()))
 
     def source(self, video: str) -> tuple[str, object]:
         """The kind of source, and what identifies its content."""

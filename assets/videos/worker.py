@@ -6,13 +6,14 @@ caller turns to the ffmpeg program. So a worker never decides that a file is bad
 
 import atexit
 import os
+import select
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
@@ -130,25 +131,41 @@ def serve(descriptor: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     import av.logging
 
-    # Straight to the log file: PyAV's own callback needs the GIL, and can deadlock a decoder's threads.
+    # Straight to standard error: PyAV's own callback needs the GIL, and can deadlock a decoder's threads.
     av.logging.restore_default_callback()
     av.logging.set_libav_level(av.logging.ERROR)
     with Connection(descriptor) as connection, suppress(EOFError, ConnectionError):
         while connection.poll(IDLE_S):
-            for message in _messages(*connection.recv()):
-                connection.send(message)
+            order = connection.recv()
+            with _watching_stderr() as has_logged:
+                for message in _messages(has_logged, *order):
+                    connection.send(message)
+
+
+@contextmanager
+def _watching_stderr() -> Iterator[Callable[[], bool]]:
+    """By a pipe: on a full disk a file would stay empty, and a damaged video would pass for whole."""
+    usual, (heard, said) = os.dup(2), os.pipe()
+    os.set_blocking(said, False)  # nobody reads it
+    os.dup2(said, 2)
+    try:
+        yield lambda: bool(select.select([heard], [], [], 0)[0])
+    finally:
+        os.dup2(usual, 2)
+        for descriptor in (usual, heard, said):
+            os.close(descriptor)
 
 
 def _messages(
-    job: Callable[..., Iterable[Any]], args: tuple[Any, ...], options: dict[str, Any]
+    has_logged: Callable[[], bool],
+    job: Callable[..., Iterable[Any]],
+    args: tuple[Any, ...],
+    options: dict[str, Any],
 ) -> Iterator[tuple[int, list[Any]]]:
-    def logged() -> int:
-        return os.fstat(sys.stderr.fileno()).st_size
-
-    before, batch, sent_s = logged(), [], time.monotonic()
+    batch, sent_s = [], time.monotonic()
     try:
         for item in job(*args, **options):
-            if logged() > before:
+            if has_logged():
                 raise Declined
             batch.append(item)
             if len(batch) == BATCH_ITEMS or time.monotonic() > sent_s + BATCH_S:
@@ -157,4 +174,4 @@ def _messages(
     except Exception:  # a damaged file can cause nearly any
         yield DECLINED, batch
     else:
-        yield DECLINED if logged() > before else DONE, batch
+        yield DECLINED if has_logged() else DONE, batch

@@ -1,4 +1,6 @@
+import gc
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -6,10 +8,12 @@ import pytest
 
 from showtell.assets.errors import ShowtellError
 from showtell.assets.graph import stage_named
+from showtell.assets.narration import extract
 from showtell.assets.networks import loaded_once
 from showtell.assets.project import Project
 from showtell.assets.step import RunOptions, Step
 from showtell.assets.store.vectors import read_vectors
+from tests.footage import write_video
 from tests.models.test_c3d import save_mmaction2
 from tests.projects import make_project, run
 
@@ -29,6 +33,25 @@ def test_many_threads_load_a_model_once(project, fails):
         calls = [pool.submit(model) for _ in range(4)]
     assert len(loads) == 1
     assert all(isinstance(c.exception(), ShowtellError) if fails else c.result() == "model" for c in calls)
+
+
+def test_whisper_is_freed_when_its_stage_ends(tmp_path, monkeypatch):
+    class Deaf:
+        def __init__(self, step, model):
+            loaded.append(weakref.ref(self))
+
+        def transcribe(self, sound):
+            return []
+
+    loaded = []
+    monkeypatch.setattr(extract, "load_transcriber", Deaf)
+    write_video(tmp_path / "videos/a.mp4", audio_s=3)
+    gc.disable()  # a run collects cycles only rarely
+    try:
+        run(tmp_path, "narration", settings={"narration.asr": "openai/whisper-tiny"})
+        assert [model() for model in loaded] == [None]
+    finally:
+        gc.enable()
 
 
 def test_a_videos_features_are_the_same_alone_and_among_others(tmp_path):

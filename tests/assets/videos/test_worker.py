@@ -70,3 +70,12 @@ def test_a_broken_install_is_reported(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(ShowtellError, match=r"PyAV does not work.*no libavcodec"):
         worker_id()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="Linux has it")
+def test_a_message_is_noticed_on_a_full_disk(monkeypatch):
+    worker.stop_idle_workers()
+    monkeypatch.setattr(worker.tempfile, "TemporaryFile", lambda: Path("/dev/full").open("r+b"))  # noqa: SIM115
+    with pytest.raises(Declined):
+        next(shell("echo 'File ended prematurely' >&2; echo a picture"))
+    worker.stop_idle_workers()
