@@ -1,8 +1,8 @@
 """A project's Dagster history, which `showtell run` and `showtell dev` share."""
 
 import os
-import sqlite3
 import signal
+import sqlite3
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn

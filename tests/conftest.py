@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tests.projects import make_project, make_scenes, run, showtell_json
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 prepare_environment()
 os.environ.pop("SHOWTELL_PROJECT", None)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # tests press Ctrl-C, which a background job ignores
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -9,7 +9,10 @@ from showtell.assets.errors import ShowtellError
 from showtell.assets.graph import stage_named
 from showtell.assets.project import Project
 from showtell.assets.step import RunOptions
+from showtell.assets.store.promoted import promoted
 from showtell.assets.update import update
+from showtell.models.checkpoints import pack_tensors, unpack
+from showtell.models.grounding.loading import C3D_FILE
 from tests.models.test_c3d import save_mmaction2
 from tests.projects import computed, make_project, record, rows, run, splits, write_srt
 
@@ -20,9 +23,16 @@ def stored(project, asset, name):
 
 def test_a_new_learning_rate_only_retrains_and_going_back_only_scores(demo):
     rate = Project.open(demo).settings.grounding.training.learning_rate
-    changed = run(demo, settings={"grounding.training.learning_rate": 0.0123})
-    assert computed(changed) == {"grounding_checkpoint": 1, "grounding_report": 1}
-    assert computed(run(demo, settings={"grounding.training.learning_rate": rate})) == {"grounding_report": 1}
+
+    def work_at(rate):
+        best = promoted(Project.open(demo).store, "grounding").record.version
+        work = computed(run(demo, settings={"grounding.training.learning_rate": rate}))
+        if promoted(Project.open(demo).store, "grounding").record.version != best:
+            work.pop("moment_index", None)  # search follows a promotion
+        return work
+
+    assert work_at(0.0123) == {"grounding_checkpoint": 1, "grounding_report": 1}
+    assert work_at(rate) == {"grounding_report": 1}
 
 
 def test_the_test_truth_has_no_part_in_the_checkpoint(demo):
@@ -34,12 +44,18 @@ def test_the_test_truth_has_no_part_in_the_checkpoint(demo):
 def test_training_reads_the_shards_alone_and_repeats_exactly(demo):
     assets = ("grounding_checkpoint", "cobe_checkpoint")
     run(demo, *assets, settings={"device": "cpu"})
-    weights = [stored(demo, asset, "model.safetensors") for asset in assets]
+
+    def trained(asset):
+        tensors, card = unpack(stored(demo, asset, "model.safetensors"))
+        tensors.pop(C3D_FILE, None)  # a copy, carried along for use outside the project
+        return pack_tensors(tensors, card)
+
+    weights = list(map(trained, assets))
     for folder in ("videos", "store/results"):
         shutil.rmtree(demo / folder)
     for asset in assets:
         assert update(Project.open(demo), stage_named(asset), RunOptions())[1].computed == 1
-    assert [stored(demo, asset, "model.safetensors") for asset in assets] == weights
+    assert list(map(trained, assets)) == weights
 
 
 def test_too_little_data_is_a_message_in_the_report(demo):
@@ -115,5 +131,5 @@ def test_shards_refuse_inputs_that_saw_different_matches(demo):
     for other in demo.glob("videos/recipe_005.en.vtt"):
         other.unlink()
     run(demo, "word_embeddings")
-    with pytest.raises(ShowtellError, match="Make pseudo_boxes first"):
+    with pytest.raises(ShowtellError, match="Make detections first"):
         update(Project.open(demo), stage_named("cobe_shards"), RunOptions())

@@ -42,7 +42,7 @@ def test_the_diff_names_each_kind_of_change(demo):
         "1 video added; 1 video removed; 1 video replaced; 1 video renamed; 1 video with other narration"
     )
     assert settings == "pseudo_boxes.threshold 0.5 → 0.45"
-    assert report(demo, "cobe")["previous"]["paired"].keys() == {"mAP"}
+    assert report(demo, "cobe")["previous"]["paired"].keys() == {"mAP", "noun mAP"}
     assert "\x1b" not in invoke("lineage", "cobe_report", "--project", demo)
 
 

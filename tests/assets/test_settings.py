@@ -75,7 +75,7 @@ def test_saving_keeps_comments_and_never_writes_a_bad_value(tmp_path):
 
 def test_every_setting_that_changes_a_result_belongs_to_a_stage():
     claimed = {key for stage in STAGES for key in values_of(validate({}), stage.settings + stage.watches)}
-    claimed |= {key for key in DEFAULTS if key.startswith(("automation.", "checks."))}
+    claimed |= {key for key in DEFAULTS if key.startswith(("automation.", "checks.", "engine", "ray."))}
     assert DEFAULTS.keys() - claimed == {"preset", "device", "precision", "store.url", "shards.max_megabytes"}
 
 

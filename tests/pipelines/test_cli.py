@@ -92,7 +92,7 @@ def test_the_coco_export_opens_in_pycocotools(demo, tmp_path):
         (["run", "--set", "frames.quality=3"], "Did you mean frames.jpeg_quality"),
         (["run", "--set", "c3d.weights=missing.pth"], "missing.pth does not exist"),
         (["run", "empty"], "no videos"),
-        (["run", "--set", "store.url=nothing://x"], "Cannot open the store"),
+        (["run", "--set", "store.url=nothing://x"], "Cannot open nothing://x (store.url)"),
         (["report", "cobe"], "has not been made yet"),
         (["status", "--project", "videos"], "There is no showtell.toml"),
         (["demo", "videos"], "is not a demo"),
