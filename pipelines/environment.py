@@ -2,6 +2,7 @@ import gc
 import os
 
 from showtell.assets.programs import put_ffmpeg_on_path
+from showtell.models.cores import keep_threads_within_quota
 
 
 def prepare_environment() -> None:
@@ -10,3 +11,4 @@ def prepare_environment() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     gc.set_threshold(100_000)  # by default Python would search a large library's manifests again and again
     put_ffmpeg_on_path()
+    keep_threads_within_quota()

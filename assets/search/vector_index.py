@@ -1,6 +1,5 @@
 """One state of an index, in memory."""
 
-import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from showtell.assets.store.folder import Row
 from showtell.assets.store.state import State
 from showtell.assets.store.store import Store
 from showtell.assets.store.vectors import read_vectors
+from showtell.models.cores import usable_cores
 
 
 def state_numbers(store: Store, assets: Iterable[str]) -> list[int | None]:
@@ -74,7 +74,7 @@ class VectorIndex:
         if not parts:
             return None
         # faiss gives one query only one core, and its idle threads would spin on the others.
-        with ThreadPoolExecutor(os.cpu_count(), initializer=faiss.omp_set_num_threads, initargs=(1,)) as pool:
+        with ThreadPoolExecutor(usable_cores(), initializer=faiss.omp_set_num_threads, initargs=(1,)) as pool:
             found = list(
                 pool.map(lambda part: part.index.search(asked, min(count, part.index.ntotal)), parts)
             )

@@ -7,7 +7,6 @@ labelled/   other videos, with the labels that C3D and the detector are trained 
 
 import csv
 import json
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ import ffmpeg
 from showtell.assets.errors import ShowtellError
 from showtell.assets.progress import track
 from showtell.assets.store.incremental import mapper
+from showtell.models.cores import usable_cores
 from showtell.pipelines.demo.drawing import Box, draw_frame
 from showtell.pipelines.demo.narrator import narrate, save_subtitles
 from showtell.pipelines.demo.script import FPS, HEIGHT, NOUNS, WIDTH, Food, Scene, write_script
@@ -114,7 +114,7 @@ def write_corpus(folder: Path, size: CorpusSize, seed: int, shuffle_narration: b
 
     films = {folder / f"videos/{name}.mp4": script for name, script in library.items()}
     films |= {folder / f"labelled/videos/{name}.mp4": script for name, script in labelled.items()}
-    with mapper(min(8, os.cpu_count() or 1)) as each:
+    with mapper(min(8, usable_cores())) as each:
         list(track(each(write_video, films, films.values()), "demo videos", len(films)))
 
     narrations = [narrate(script, rng) for script in library.values()]
