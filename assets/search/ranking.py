@@ -17,6 +17,7 @@ import pyarrow as pa
 from showtell.assets.search.sight import Trust
 
 DOUBTED = 0.5  # the share of what is seen that still counts where the grounding model finds nothing
+CLOSELY = 4  # a power of `said`: with 2, the same words but for the verb can outrank a moment that is seen
 NO_SIGHT = Trust(weight=0.0, sure=1.0, stretch_s=inf)
 
 # From a video and a stretch of it in seconds, the model's (start_s, end_s, score) there, best first.
@@ -58,8 +59,11 @@ class Lead:
 
 
 def mix(said: np.ndarray | float, seen: np.ndarray | float, weight: float) -> np.ndarray:
-    """A narrator leaves things out, so a trusted picture stands in for words that are missing."""
-    return (1 - weight) * np.maximum(said, weight * seen) + weight * seen
+    """A narrator leaves things out, so a trusted picture stands in for words that are missing.
+
+    And the model knows only what it was trained on, so words that match closely stand in for the picture.
+    """
+    return (1 - weight) * np.maximum(said, weight * seen) + weight * np.maximum(seen, said**CLOSELY)
 
 
 def leads_in(evidence: Evidence) -> np.ndarray:

@@ -35,6 +35,13 @@ def test_the_picture_counts_by_how_well_the_model_did():
     assert weight_of(35, 10, 3) == weight_of(5, 10, 10_000) == LEAST_WEIGHT
 
 
+@pytest.mark.parametrize("weight", [0.05, 0.6, 0.9])
+def test_what_is_plainly_said_is_found_though_the_model_never_saw_it(weight):
+    videos = [video("by chance", peak(2, 0.7), [(4, 8, 0.35)]), video("said", peak(8, 0.1), [(4, 8, 0.92)])]
+    [best] = rank(videos, agrees, Trust(weight, 0.5, 32), 1, inf)
+    assert (best.video, best.start_s, best.end_s) == ("said", 4, 8)
+
+
 def test_the_grounding_model_overrules_the_shortlist():
     videos = [video("decoy", peak(2, 0.9)), video("true", peak(2, 0.7))]
     found = rank(videos, lambda name, *_: agrees() if name == "true" else [], Trust(0.6, 0.5, 32), 1, inf)
