@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 import torch
 
 from showtell.models.devices import Compute
+from showtell.models.gpu_memory import is_out_of_gpu_memory
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -107,13 +108,16 @@ class Batcher(Generic[Item, Result]):
             try:
                 results += list(self.network(batch))
                 items = items[len(batch) :]
-            except torch.OutOfMemoryError:
-                if len(batch) == 1:
+                continue
+            except RuntimeError as error:
+                is_full = isinstance(error, torch.OutOfMemoryError) or is_out_of_gpu_memory(error)
+                if len(batch) == 1 or not is_full:
                     raise
-                self.batch_size = len(batch) // 2
-                logging.getLogger(__name__).warning(
-                    "The GPU ran out of memory. Going on with batches of %d.", self.batch_size
-                )
+            self.batch_size = len(batch) // 2
+            torch.cuda.empty_cache()  # for cuBLAS and cuDNN, once the error has let go of its tensors
+            logging.getLogger(__name__).warning(
+                "The GPU ran out of memory. Going on with batches of %d.", self.batch_size
+            )
         return results
 
 
@@ -127,6 +131,9 @@ def start_lanes(count: int, width: int) -> ThreadPoolExecutor:
         all_set.wait()  # so that each call gets a thread of its own
 
     lanes = ThreadPoolExecutor(count, "lane")
-    list(lanes.map(narrow, range(count)))
-    torch.set_num_threads(cores)  # the number is a thread's own, but the last one set is also the default
+    try:
+        list(lanes.map(narrow, range(count)))
+    finally:
+        all_set.abort()  # if a thread could not be started, the others would keep the process from ending
+        torch.set_num_threads(cores)  # the number is a thread's own, but the last one set is also the default
     return lanes

@@ -38,6 +38,7 @@ class Declined(Exception):
 
 class Worker:
     def __init__(self) -> None:
+        self.has_served = False
         self.connection, theirs = Pipe()
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
         # The same modules as here, and none from the current folder (-P).
@@ -88,7 +89,7 @@ def in_worker(
     **options: Rest.kwargs,
 ) -> Generator[Item, None, None]:
     """Yield what `job` yields, or raise `Declined`. Threads may call this at once: each gets a worker."""
-    worker, state = _take(), MORE
+    worker, state, was_ending = _take(), MORE, False
     try:
         # A plain path: to unpickle a download, the worker would import the store and Arrow.
         worker.connection.send((job, (Path(path).absolute(), *args), options))
@@ -97,12 +98,16 @@ def in_worker(
             yield from items
     except (EOFError, OSError):
         worker.raise_for_machine(path)
+        was_ending = worker.has_served and worker.process.returncode == 0
     finally:
         if state == MORE:
             worker.stop()
         else:
+            worker.has_served = True
             _idle.append(worker)
-    if state != DONE:
+    if was_ending:  # which must not decide the way: another version of ffmpeg may give other pixels
+        yield from in_worker(job, path, *args, **options)
+    elif state != DONE:
         raise Declined
 
 

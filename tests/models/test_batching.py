@@ -1,3 +1,4 @@
+import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
@@ -5,7 +6,7 @@ from itertools import count, islice
 import pytest
 import torch
 
-from showtell.models.batching import Batcher
+from showtell.models.batching import Batcher, start_lanes
 from showtell.models.devices import Compute
 
 GPU = Compute("cuda")  # the networks here never touch it
@@ -60,11 +61,11 @@ def test_a_gpu_batch_spans_videos_but_not_shapes():
     assert batches == [["first"], ["a", "c", "e"], ["bb", "dd"], ["f"]]
 
 
-def network_with_room_for(most, sizes):
+def network_with_room_for(most, sizes, kind=torch.OutOfMemoryError, words="CUDA out of memory."):
     def network(batch):
         sizes.append(len(batch))
         if len(batch) > most:
-            raise torch.OutOfMemoryError("CUDA out of memory.")
+            raise kind(words)
         return [-item for item in batch]
 
     return network
@@ -75,6 +76,32 @@ def test_out_of_memory_lowers_the_batch_for_good_and_loses_nothing(caplog):
     batcher = Batcher(network_with_room_for(3, sizes), GPU, 8, 8)
     assert list(batcher.map(range(16))) == [(n, -n) for n in range(16)]
     assert sizes == [8, 4] + [2] * 8 and "batches of 2" in caplog.text
+
+
+@pytest.mark.parametrize("words", ["CUDA error: out of memory", "CUDA error: CUBLAS_STATUS_ALLOC_FAILED"])
+def test_so_does_a_library_that_finds_no_memory_but_no_other_error(words):
+    batcher = Batcher(network_with_room_for(2, [], RuntimeError, words), GPU, 4, 4)
+    assert dict(batcher.map(range(4))) == {n: -n for n in range(4)}
+    with pytest.raises(RuntimeError, match="illegal"):
+        list(Batcher(network_with_room_for(2, [], RuntimeError, "illegal access"), GPU, 4, 4).map(range(4)))
+
+
+def test_no_lane_is_left_waiting_for_one_that_could_not_start(monkeypatch):
+    started, start = [], threading.Thread.start
+
+    def start_only_one(thread):
+        if started:
+            raise RuntimeError("can't start new thread")
+        thread.daemon = True
+        started.append(thread)
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start_only_one)
+    with pytest.raises(RuntimeError, match="new thread"):
+        start_lanes(2, 1)
+    gc.collect()
+    started[0].join(10)
+    assert not started[0].is_alive()
 
 
 def test_out_of_memory_on_one_item_is_raised():

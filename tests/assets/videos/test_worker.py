@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -61,6 +62,15 @@ def test_a_signal_from_outside_stops_the_run(name, words):
 def test_a_worker_that_ended_while_idle_is_replaced():
     os.kill(first := worker_id(), signal.SIGKILL)
     worker._idle[-1].process.wait()
+    assert worker_id() != first
+
+
+def test_a_worker_that_retires_as_it_is_taken_is_replaced(monkeypatch):
+    first = worker_id()
+    with socket.socket(fileno=os.dup(worker._idle[-1].connection.fileno())) as ours:
+        ours.shutdown(socket.SHUT_WR)  # it ends with 0, as when it has been idle
+    monkeypatch.setattr(worker._idle[-1].process, "poll", lambda: None)
+    monkeypatch.setattr(worker._idle[-1].process, "kill", lambda: None)
     assert worker_id() != first
 
 
