@@ -31,7 +31,7 @@ GROUP_SIDE, MOST_IN_GROUP, GPU_BATCH = 320, 8, 16
 CORNERS = ("x0", "y0", "x1", "y1")
 COLUMNS = dict.fromkeys(["time_s", "start_s", "end_s"], pa.int32()) | dict.fromkeys(CORNERS, pa.float32())
 # Scanned whole and as stored: the error of 8 bits is larger than the gaps between the best scores.
-PACKING = Packing(codec="SQfp16", unfilled="SQfp16")
+PACKING = Packing("SQfp16")
 
 
 def write_sightings(result: Folder, sightings: list[Sighting], known: np.ndarray) -> Facts:

@@ -23,7 +23,7 @@ from showtell.models.grounding.timeline import Timeline
 
 COLUMNS = {"window": pa.int32()}
 # In a large library the best scores lie closer together than 8 bits of so few numbers can tell apart.
-PACKING = Packing("SQfp16", full=262_144, unfilled="SQfp16")
+PACKING = Packing("SQfp16", full=262_144)
 CHECKPOINT = "grounding_checkpoint"
 
 

@@ -23,10 +23,8 @@ LOOSE_VIDEOS = 64  # search opens each loose video's file, and scans its vectors
 
 @dataclass(frozen=True)
 class Packing:
-    codec: str = "SQ8"  # for `faiss.index_factory`, once a segment is full
-    parameters: str = ""  # for `faiss.ParameterSpace`, as in "nprobe=16"
+    codec: str = "SQ8"  # for `faiss.index_factory`: one that is scanned whole
     full: int = 131_072  # vectors
-    unfilled: str = "SQ8"  # the codec until then, which must do with few vectors to train on
 
 
 def videos_of(manifest: Manifest) -> Manifest:
@@ -73,22 +71,19 @@ def refresh_index(step: Step, keys: Mapping[str, str], work: Work, packing: Pack
 
     def pack(item: str, result: Folder) -> Facts:
         folders = [step.store.result(step.stage.name, videos[video].key) for video in named[item]]
-        write_segment(
-            result, folders, packing if count(named[item]) >= packing.full else Packing(packing.unfilled)
-        )
+        write_segment(result, folders, packing.codec)
         return {"videos": named[item]}
 
     return manifest | step.refresh({item: item.removeprefix(SEGMENT) for item in named}, pack)
 
 
-def write_segment(result: Folder, videos: list[Folder], packing: Packing) -> None:
+def write_segment(result: Folder, videos: list[Folder], codec: str) -> None:
     import faiss
 
     vectors = np.concatenate([read_vectors(video) for video in videos], dtype=np.float32)
-    index = faiss.index_factory(vectors.shape[1], packing.codec, faiss.METRIC_INNER_PRODUCT)
+    index = faiss.index_factory(vectors.shape[1], codec, faiss.METRIC_INNER_PRODUCT)
     index.train(vectors)
     index.add(vectors)
-    faiss.ParameterSpace().set_index_parameters(index, packing.parameters)
     with result.create(FAISS_FILE) as file:
         faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
     rows = pa.concat_tables([video.read_table(without="vector") for video in videos]).combine_chunks()

@@ -81,13 +81,12 @@ class VectorIndex:
         scores, places = (np.concatenate(half, axis=1)[0] for half in zip(*found, strict=True))
         owners = np.repeat(np.arange(len(parts)), [some.size for some, _ in found])
         best = np.argsort(-scores, kind="stable")[:count]
-        best = best[places[best] >= 0]
         hits = [
             parts[n].hits(places[own], scores[own])
             for n in np.unique(owners[best])
             for own in [best[owners[best] == n]]
         ]
-        return pa.concat_tables(hits).sort_by([("score", "descending")]) if hits else None
+        return pa.concat_tables(hits).sort_by([("score", "descending")])
 
     def search(self, query: np.ndarray, count: int) -> list[Row]:
         return [] if (hits := self.best(query, count)) is None else hits.to_pylist()
@@ -98,7 +97,7 @@ class VectorIndex:
         return part.rows[part.firsts[number] : part.firsts[number + 1]]
 
     def scores(self, video: str, query: np.ndarray) -> np.ndarray:
-        """Of each of the video's rows, from memory. The codec must be one without inverted lists."""
+        """Of each of the video's rows, from memory."""
         part, number = self.places[video]
         first, end = part.firsts[number : number + 2].tolist()
         return part.index.reconstruct_n(first, end - first) @ query

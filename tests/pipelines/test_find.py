@@ -139,6 +139,17 @@ def test_only_a_promotion_embeds_the_library_anew(colours, monkeypatch):
     assert best.seen > 0 and shows(best, ORDERS[0]) == "red"
 
 
+def test_while_one_index_has_another_sentence_model_the_user_is_told(colours):
+    (search := MomentSearch(Project.open(colours))).load()
+    encoder = search.snapshot.encoder
+    for part in (encoder.model, encoder.tokenizer):
+        part.save_pretrained(colours / "encoder")
+    run(colours, "narration_index", settings={"search.sentence_model": "./encoder"})
+    assert "another sentence model" in search.notes()[0] and search.find("the red card")[0].seen == 0
+    ingest(colours)
+    assert not search.notes() and search.find("the red card")[0].seen > 0
+
+
 def test_narration_is_searched_with_no_checkpoint(tmp_path):
     folder = make_project(tmp_path)
     write_srt(folder / "videos/b.srt", (0, 1, "Hello there."), (1, 3, "Now we crack two eggs."))

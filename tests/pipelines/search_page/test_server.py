@@ -182,13 +182,14 @@ def test_the_page_says_when_a_noun_was_not_trained_on(site):
 
 def test_remote_videos_play_too(tmp_path, serving):
     remote = f"memory://{tmp_path.name}"
-    files = {name: write_video(tmp_path / name).read_bytes() for name in ("a.mp4", "b.avi")}
+    files = {name: write_video(tmp_path / name).read_bytes() for name in ("a.mp4", "b.mkv")}
     fsspec.get_mapper(remote).update(files)
     run(tmp_path, "videos", settings={"videos.folder": remote})
     with serving(tmp_path) as site:
         part = get(site, f"/videos/{id_of(tmp_path, 'a.mp4')}", {"Range": "bytes=10-99"})
         assert part.body == files["a.mp4"][10:100]
-        clip = get(site, f"/clips/{id_of(tmp_path, 'b.avi')}", start_s=1, end_s=3)
+        assert get(site, f"/videos/{id_of(tmp_path, 'b.mkv')}").status == 415
+        clip = get(site, f"/clips/{id_of(tmp_path, 'b.mkv')}", start_s=1, end_s=3)
         assert (clip.status, clip.body[4:8]) == (200, b"ftyp")
         assert b"--select frames" in get(site, f"/thumbnails/{id_of(tmp_path, 'a.mp4')}").body
 
