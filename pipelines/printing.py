@@ -10,9 +10,11 @@ FAILURES_SHOWN = 20
 
 
 def visible(text: object) -> str:
-    """A file name or a subtitle could otherwise move the cursor or recolour the terminal."""
+    """A file name or a subtitle could otherwise move the cursor, recolour the terminal or reverse a line."""
     return re.sub(
-        r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], str(text)
+        r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202d\u202e\ud800-\udfff]",
+        lambda found: ascii(found[0])[1:-1],
+        str(text),
     )
 
 
