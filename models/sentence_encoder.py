@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -40,3 +41,23 @@ class SentenceEncoder:
             batch = order[first : first + SENTENCES_AT_ONCE]
             vectors[batch] = self.encode_batch([sentences[number] for number in batch])
         return vectors
+
+    def tokens(self, sentences: list[str]) -> list[list[int]]:
+        """At least one for each sentence."""
+        found = self.tokenizer(sentences, add_special_tokens=False, truncation=True, max_length=MOST_TOKENS)
+        return [tokens or [self.tokenizer.pad_token_id] for tokens in found["input_ids"]]
+
+    @cached_property
+    def vocabulary(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each token's input embedding, centred and at unit length; and the length that it had."""
+        table = self.model.get_input_embeddings().weight.detach().cpu()
+        return torch.nn.functional.normalize(table - table.mean(0)).numpy(), table.norm(dim=1).numpy()
+
+    def likeness(self, text: str) -> np.ndarray:
+        """[the text's tokens, vocabulary]: cosines from 0, times weights that sum to 1.
+
+        Tokens weigh by their squared length, which in MiniLM is less for words such as "the".
+        """
+        (directions, lengths), [tokens] = self.vocabulary, self.tokens([text])
+        weights = lengths[tokens] ** 2 + 1e-9  # a padding token's may be 0
+        return (directions[tokens] @ directions.T).clip(0) * (weights / weights.sum())[:, None]

@@ -16,7 +16,7 @@ from showtell.assets.search.vector_index import state_numbers
 
 # For every ten moments asked for: the rows from each index, the videos that are then scored in full, and the
 # stretches of video that the grounding model is shown.
-ROWS, VIDEOS, LOOKS = 6000, 80, 32
+ROWS, VIDEOS, LOOKS = 6000, 80, 20
 
 
 class MomentSearch:

@@ -18,7 +18,12 @@ from showtell.models.grounding.retriever import unit
 if TYPE_CHECKING:
     from showtell.models.sentence_encoder import SentenceEncoder
 
-COLUMNS = {"start_s": pa.float64(), "end_s": pa.float64(), "text": pa.string()}
+COLUMNS = {
+    "start_s": pa.float64(),
+    "end_s": pa.float64(),
+    "text": pa.string(),
+    "tokens": pa.list_(pa.int32()),
+}
 NEIGHBOURS = 0.15  # the weight of the sentences before and after, which often name what "it" is
 PACKING = Packing()
 MODEL = "model.json"  # in the state's folder
@@ -30,7 +35,7 @@ def indexed(sentences: list[Sentence], encoder: "SentenceEncoder") -> tuple[dict
     starts_s, ends_s = [words[0].start_s for words in sentences], [words[-1].end_s for words in sentences]
     alone = np.pad(encoder.encode(texts), [(1, 1), (0, 0)])
     vectors = unit(alone[1:-1] + NEIGHBOURS * (alone[:-2] + alone[2:]))
-    return {"start_s": starts_s, "end_s": ends_s, "text": texts}, vectors
+    return {"start_s": starts_s, "end_s": ends_s, "text": texts, "tokens": encoder.tokens(texts)}, vectors
 
 
 def build(step: Step) -> Outcome:

@@ -47,7 +47,8 @@ def outside_evidence(snapshot: Snapshot, file: Path, query: Query) -> tuple[Evid
         compute, info = choose_compute(project.settings.device, project.settings.precision), probe(file)
         if sentences := split_sentences(words_of(project, file, info, compute)):
             rows, vectors = indexed(sentences, snapshot.encoder)
-            found |= {"sentences": pa.table(rows, pa.schema(COLUMNS)), "said": vectors @ query.said}
+            table = pa.table(rows, pa.schema(COLUMNS))
+            found |= {"sentences": table, "said": query.wording.said(vectors @ query.said, table)}
         if eyes := snapshot.eyes:
             locate = partial(relocate, project)
             maker = FeatureMaker(eyes.checkpoint.read(WEIGHTS), compute, locate, project.store.root.read)

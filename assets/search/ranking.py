@@ -38,7 +38,7 @@ class Moment:
 
 @dataclass(frozen=True)
 class Evidence:
-    """How well the parts of one video match a query, as cosines."""
+    """How well the parts of one video match a query, up to 1."""
 
     video_id: str
     video: str

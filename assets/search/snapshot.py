@@ -17,6 +17,7 @@ from showtell.assets.search.ranking import NO_SIGHT, Evidence
 from showtell.assets.search.shortlist import Shortlister
 from showtell.assets.search.sight import RETRIEVER, SIGHT, Trust
 from showtell.assets.search.vector_index import VectorIndex, state_numbers
+from showtell.assets.search.wording import Wording
 from showtell.assets.store.state import State
 from showtell.assets.videos.library import ids_by_path
 from showtell.models.devices import Compute
@@ -33,6 +34,7 @@ COMPUTE = Compute()  # one short sentence gains nothing from a GPU, nor from bfl
 class Query(NamedTuple):
     said: np.ndarray  # its vector for narration_index
     seen: np.ndarray  # and for moment_index
+    wording: Wording
 
 
 class Eyes:
@@ -93,19 +95,23 @@ class Snapshot:
 
     def encode(self, text: str) -> Query:
         [said] = self.encoder.encode([text])
+        wording = Wording(self.encoder.likeness(text))
         if not self.eyes:
-            return Query(said, np.zeros(0))
+            return Query(said, np.zeros(0), wording)
         self.eyes.grounder.encoder.vectors.cache_clear()  # or a server would grow with every query
-        return Query(said, self.eyes.retriever.query(said))
+        return Query(said, self.eyes.retriever.query(said), wording)
 
     def shortlist(self, query: Query, rows: int, videos: int) -> list[str]:
         shown = self.seen.best(query.seen, rows) if self.seen else None
-        return self.shortlister.choose(self.said.best(query.said, rows), shown, self.trust.weight, videos)
+        if (spoken := self.said.best(query.said, rows)) is not None:
+            spoken = query.wording.rescored(spoken)
+        return self.shortlister.choose(spoken, shown, self.trust.weight, videos)
 
     def evidence(self, video: str, query: Query) -> Evidence:
         found: dict = {}
         if video in self.said.videos:
-            found |= {"sentences": self.said.rows(video), "said": self.said.scores(video, query.said)}
+            rows, cosines = self.said.rows(video), self.said.scores(video, query.said)
+            found |= {"sentences": rows, "said": query.wording.said(cosines, rows)}
         if self.seen and video in self.seen.videos:
             found |= {"seen": self.seen.scores(video, query.seen)}
         return Evidence(video, self.videos[video]["video"], self.videos[video]["duration_s"], **found)

@@ -7,6 +7,7 @@ narration_index = Stage(
     work="search.narration_index:build",
     needs=("videos", "narration"),
     watches=("search.sentence_model",),
+    code_version=2,
     cost=(0.1, 15_000),
 )
 

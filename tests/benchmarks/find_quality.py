@@ -1,6 +1,7 @@
 """How often `showtell find` is right, beside keyword search (BM25 over the same sentences).
 
     python -m tests.benchmarks.find_quality kitchen PROJECT   # a finished project of the kitchen videos
+    python -m tests.benchmarks.find_quality tuning PROJECT    # the same, with the queries to choose by
     python -m tests.benchmarks.find_quality demo PROJECT      # a finished demo
 
 A moment is a hit if its middle lies within a true span. The kitchen queries are model-labelled.
@@ -20,6 +21,7 @@ from showtell.models.text_encoders import plain_words
 from showtell.pipelines.environment import prepare_environment
 
 QUERIES = Path(__file__).with_name("kitchen_queries.jsonl")
+TUNING_QUERIES = QUERIES.with_name("kitchen_tuning_queries.jsonl")
 K1, B = 1.2, 0.75
 
 
@@ -34,7 +36,7 @@ class Keywords:
         self.sentences = [
             Moment(snapshot.videos[video]["video"], **row, score=0, said=0, seen=0, video_id=video)
             for video in snapshot.said.videos
-            for row in snapshot.said.rows(video).to_pylist()
+            for row in snapshot.said.rows(video).drop_columns("tokens").to_pylist()
         ]
         self.counts = [Counter(lemmas(sentence.text)) for sentence in self.sentences]
         lengths = np.array([counts.total() for counts in self.counts])
@@ -61,12 +63,16 @@ def first_hit(moments, answers):
     return next(ranks, np.inf)
 
 
-def kitchen(folder, searches):
-    queries = [json.loads(line) for line in QUERIES.read_text().splitlines()]
+def kitchen(folder, searches, file=QUERIES):
+    queries = [json.loads(line) for line in file.read_text().splitlines()]
     for name, search in searches.items():
         ranks = np.array([first_hit(search.find(query["query"], 10), query["answers"]) for query in queries])
         print(f"{name}: top 1 {sum(ranks <= 1)}, top 5 {sum(ranks <= 5)}, of {len(ranks)}")
         print("  missed:", [query["query"] for query, rank in zip(queries, ranks, strict=True) if rank > 5])
+
+
+def tuning(folder, searches):
+    kitchen(folder, searches, TUNING_QUERIES)
 
 
 def demo(folder, searches):
@@ -101,6 +107,6 @@ if __name__ == "__main__":
     search = MomentSearch(Project.open(folder := Path(sys.argv[2])))
     search.load()
     print(search.snapshot.trust)
-    {"kitchen": kitchen, "demo": demo}[sys.argv[1]](
+    {"kitchen": kitchen, "tuning": tuning, "demo": demo}[sys.argv[1]](
         folder, {"find": search, "keywords": Keywords(search.snapshot)}
     )

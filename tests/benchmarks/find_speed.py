@@ -44,15 +44,16 @@ def write_features_when_read(library):
 
 def exact_evidence(snapshot, texts):
     """For each text, that of every video."""
-    said, seen = map(np.stack, zip(*map(snapshot.encode, texts), strict=True))
+    said, seen, wordings = zip(*map(snapshot.encode, texts), strict=True)
+    said, seen = np.stack(said), np.stack(seen)
     found = [[] for _ in texts]
     for video, row in snapshot.videos.items():
-        about = video, row["video"], row["duration_s"], snapshot.said.rows(video)
+        about, rows = (video, row["video"], row["duration_s"]), snapshot.said.rows(video)
         scores = zip(
             said @ snapshot.said.vectors(video).T, seen @ snapshot.seen.vectors(video).T, strict=True
         )
-        for each, (spoken, shown) in zip(found, scores, strict=True):
-            each.append(Evidence(*about, spoken, shown))
+        for each, wording, (spoken, shown) in zip(found, wordings, scores, strict=True):
+            each.append(Evidence(*about, rows, wording.said(spoken, rows), shown))
     return found
 
 

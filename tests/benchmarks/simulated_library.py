@@ -89,7 +89,7 @@ class Library:
         shifts_s = np.concatenate([np.full(len(self.said[name]), start_s) for name, start_s in parts])
         columns = {time: rows[time].to_numpy() + shifts_s for time in ("start_s", "end_s")}
         vectors = np.concatenate([self.said[name] for name, _ in parts]) + self.moves(video, 0, len(rows))
-        block = columns | {"text": rows["text"]}, unit(vectors)
+        block = columns | {"text": rows["text"], "tokens": rows["tokens"]}, unit(vectors)
         return {"vectors": write_vectors(result, narration_index.COLUMNS, [block])}
 
     def write_seen(self, video, result):
