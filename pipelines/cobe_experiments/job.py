@@ -137,7 +137,10 @@ def write_tables(
     return written | {"path": f"{folder.address}/tables.md"}
 
 
-@dg.job(description="Runs the COBE paper's experiments, each with its own report, and writes their tables.")
+@dg.job(
+    description="Runs the COBE paper's experiments, each with its own report, and writes their tables.",
+    executor_def=dg.in_process_executor,
+)
 def cobe_experiments(choice: Any = None) -> None:
     """`choice` holds the fields of Choice. It is an input and not config, so that the command can pass it."""
     plan = plan_cobe_experiments(choice)

@@ -55,6 +55,8 @@ def test_another_project_loads_ours_beside_its_own_and_builds_on_an_asset(projec
     dg.Definitions.validate_loadable(merged)
     ingest = merged.resolve_job_def("ingest")
     assert ingest.executor_def.name == "in_process"
+    for name in ("retrain", "grounding_ablation", "cobe_experiments"):
+        assert merged.resolve_job_def(name).executor_def.name == "in_process"
     assert (
         dg.AssetKey("video_count")
         not in merged.resolve_job_def("update_everything").asset_layer.selected_asset_keys
