@@ -12,6 +12,7 @@ from PIL import Image
 
 from showtell.assets.errors import ShowtellError
 from showtell.assets.fitting import WEIGHTS
+from showtell.assets.frame_features.extract import GROUP
 from showtell.assets.groups import in_groups
 from showtell.assets.settings.schema import Frames
 from showtell.assets.step import Step
@@ -26,7 +27,6 @@ from showtell.models.grounding.timeline import Features
 from showtell.models.image_encoder import ImageEncoder
 from showtell.models.options import Pretrained
 
-AT_ONCE = 4
 COMMIT_LENGTH = 40  # a local model's hash has 32 characters
 
 Rows = Iterator[tuple[list[float], np.ndarray]]  # some times in seconds, and their vectors
@@ -74,7 +74,7 @@ class FeatureMaker:
 
     def frame_rows(self, video: Path, info: VideoInfo) -> Rows:
         jpegs = jpeg_frames(video, info, self.card.get("jpeg_quality", Frames().jpeg_quality))
-        for group in in_groups(enumerate(jpegs), AT_ONCE):
+        for group in in_groups(enumerate(jpegs), GROUP):
             pictures = (Image.open(io.BytesIO(jpeg)).convert("RGB") for _, jpeg in group)
             yield [float(second) for second, _ in group], self.image_encoder.encode(pictures)
 

@@ -1,4 +1,3 @@
-from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -6,6 +5,7 @@ import pyarrow as pa
 
 from showtell.assets.narration.extract import read_sentences
 from showtell.assets.narration.transcript import Sentence
+from showtell.assets.networks import loaded_once
 from showtell.assets.search.segments import Packing, refresh_index
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
@@ -41,12 +41,12 @@ def indexed(sentences: list[Sentence], encoder: "SentenceEncoder") -> tuple[dict
 def build(step: Step) -> Outcome:
     model = step.pin(step.settings.search.sentence_model)
 
-    @cache
-    @step.loading()
-    def encoder() -> "SentenceEncoder":
+    def load() -> "SentenceEncoder":
         from showtell.models.sentence_encoder import SentenceEncoder
 
         return SentenceEncoder(model, step.compute)
+
+    encoder = loaded_once(step, load)
 
     def work(video: str, result: Folder) -> Facts:
         sentences = read_sentences(step.result("narration", video))
