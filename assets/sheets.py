@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import distribution
 from itertools import groupby
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -26,9 +27,8 @@ class Tile:
 @cache
 def font_file() -> str:
     """Matplotlib's own font. Unlike Pillow's, it has accents, Greek and Cyrillic."""
-    from matplotlib import get_data_path
-
-    return f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf"
+    # Found without importing it, which takes longer than a short video's frames.
+    return str(distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"))
 
 
 @cache
@@ -42,6 +42,8 @@ def drawable() -> frozenset[str]:
 
 def legible(text: str) -> str:
     """With an ellipsis for each stretch that the font cannot draw."""
+    if text.isascii() and text.replace("\n", "").isprintable():
+        return text
     return "".join("".join(run) if known else "…" for known, run in groupby(text, drawable().__contains__))
 
 
