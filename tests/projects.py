@@ -143,5 +143,5 @@ def contents(folder):
     for asset in ("grounding_shards", "cobe_shards"):
         if is_on(store.current(asset)):
             made = shards(folder, asset)
-            found[asset] = {r["key"]: (r["video"], r["split"], made.raw(r)) for r in made.rows if r["live"]}
+            found[asset] = {r["key"]: (r["video"], r["split"], made.raw(r)) for r in made.rows() if r["live"]}
     return found

@@ -4,6 +4,7 @@ from showtell.assets.shards.integrity import damaged_tars
 from showtell.assets.shards.reader import Shards
 from showtell.assets.stage import Verdict
 from showtell.assets.store.checked import Checked
+from showtell.assets.store.folder import as_list
 from showtell.assets.store.ledger import Ledger
 from showtell.assets.store.state import State
 
@@ -12,15 +13,15 @@ NAMED = 5
 
 def one_split_each(project: Project, state: State) -> Verdict:
     try:
-        table = Shards.of(project.store, state).table
+        holdings = Shards.of(project.store, state).holdings
     except Damaged as error:
         return Verdict(False, str(error))
-    placed = table.group_by(["video_id", "video", "split"], use_threads=False).aggregate([]).to_pylist()
+    placed = holdings.group_by(["video_id", "video", "split"], use_threads=False).aggregate([])
     splits = Ledger(project.store).splits
     clashes = [
-        f"{row['video']} is in {row['split']} and in {other}"
-        for row in placed
-        if (other := splits.setdefault(f"id:{row['video_id']}", row["split"])) != row["split"]
+        f"{path} is in {split} and in {other}"
+        for video, path, split in zip(*map(as_list, placed.columns), strict=True)
+        if (other := splits.setdefault(f"id:{video}", split)) != split
     ]
     if clashes:
         return Verdict(False, f"{'; '.join(clashes[:NAMED])}.", {"videos in two splits": len(clashes)})

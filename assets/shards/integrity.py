@@ -3,6 +3,8 @@
 import tarfile
 import zlib
 from collections import defaultdict
+from itertools import groupby
+from operator import itemgetter
 
 import pyarrow.compute as pc
 
@@ -24,10 +26,9 @@ def members_in(folder: Folder, tar: str) -> dict[str, list[Row]]:
     return members
 
 
-def matches_index(shards: Shards, tar: str) -> bool:
-    rows = shards.table.filter(pc.field("shard") == tar).to_pylist()
+def matches_index(folder: Folder, tar: str, rows: list[Row]) -> bool:
     try:
-        found = members_in(shards.folder, tar)
+        found = members_in(folder, tar)
     except (FileNotFoundError, tarfile.TarError):
         return False
     return [(key, len(members)) for key, members in found.items()] == [
@@ -42,6 +43,7 @@ def matches_index(shards: Shards, tar: str) -> bool:
 
 def damaged_tars(store: Store, shards: Shards, checked: Checked) -> list[str]:
     place = store.locate(shards.folder)
-    return [
-        tar for tar in shards.tars if not (checked.trusts(f"{place}/{tar}") or matches_index(shards, tar))
-    ]
+    if not (touched := [tar for tar in shards.tars if not checked.trusts(f"{place}/{tar}")]):
+        return []
+    listed = groupby(shards.rows(pc.field("shard").isin(touched)), itemgetter("shard"))
+    return sorted(tar for tar, rows in listed if not matches_index(shards.folder, tar, list(rows)))

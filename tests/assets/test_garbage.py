@@ -23,7 +23,7 @@ def assert_whole(store, state):
         assert_whole(store, store.follow(name, given))
     if state.record.asset.endswith("_shards"):
         shards = Shards.of(store, state)
-        assert all(map(shards.raw, shards.rows))
+        assert all(map(shards.raw, shards.rows()))
     else:
         assert all(store.result_of(state, item) for item in state.manifest)
 

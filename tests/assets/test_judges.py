@@ -52,7 +52,7 @@ def write_shards(step, samples_of, about):
     }
     outcome = update_shards(step, parts, about, Summary())
     outcome.summarize(outcome.location)
-    return Shards(outcome.location, outcome.location.read_table(index_name(step.number)))
+    return Shards(outcome.location, index_name(step.number))
 
 
 def checkpoint(step, name, **card):

@@ -1,11 +1,14 @@
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import webdataset
 
 from showtell.assets.shards import writer
+from showtell.assets.shards.reader import size_of
+from showtell.assets.store import folder as store_folder
 from tests.footage import write_video
-from tests.projects import computed, record, rows, run, shards, splits, write_srt
+from tests.projects import computed, contents, record, rows, run, shards, splits, write_srt
 
 
 def tars(project, asset):
@@ -56,10 +59,10 @@ def test_a_removed_video_leaves_the_tars_and_the_old_ones_stay_readable(demo):
     old = shards(demo, "grounding_shards")
     a_video_in(demo, "train").unlink()
     assert computed(run(demo, "grounding_shards")) == {}
-    assert len(stock_samples(demo, "grounding_shards")) == len(old.rows) - 1
+    assert len(stock_samples(demo, "grounding_shards")) == len(list(old.rows())) - 1
     new = shards(demo, "grounding_shards")
-    kept = {row["key"]: new.raw(row) for row in new.rows}
-    assert kept.items() <= {row["key"]: old.raw(row) for row in old.rows}.items()
+    kept = {row["key"]: new.raw(row) for row in new.rows()}
+    assert kept.items() <= {row["key"]: old.raw(row) for row in old.rows()}.items()
 
 
 def test_a_large_set_marks_a_few_samples_dead_and_is_compacted_when_many_are(demo, monkeypatch):
@@ -82,6 +85,50 @@ def test_a_large_set_marks_a_few_samples_dead_and_is_compacted_when_many_are(dem
     assert len(stock_samples(demo, "grounding_shards")) <= 7
 
 
+def test_an_index_that_is_read_in_many_pieces_is_renamed_marked_and_compacted_whole(demo, monkeypatch):
+    monkeypatch.setattr(writer, "SMALL_BYTES", 0)
+    monkeypatch.setattr(writer, "MAX_DEAD_SHARE", 1)
+    for module in (writer, store_folder):
+        monkeypatch.setattr(module, "ROWS_AT_ONCE", 2)  # so that a video's samples span several
+    before = contents(demo)["cobe_shards"]
+    removed, renamed = sorted({video for video, split, _ in before.values() if split == "train"})[:2]
+    (demo / "videos" / removed).unlink()
+    for file in list((demo / "videos").glob(f"{Path(renamed).stem}.*")):
+        file.rename(file.with_name(f"new-{file.name}"))
+    expected = {
+        key: (f"new-{video}" if video == renamed else video, split, members)
+        for key, (video, split, members) in before.items()
+        if video != removed
+    }
+
+    for dead in (len(before) - len(expected), 0):
+        run(demo, "cobe_shards", verify=True)
+        made, metadata = shards(demo, "cobe_shards"), record(demo, "cobe_shards").metadata
+        assert contents(demo)["cobe_shards"] == expected
+        assert {part["video"]: part["samples"] for part in made.parts()} == Counter(
+            video for video, _, _ in expected.values()
+        )
+        assert made.holdings["bytes"].to_numpy().sum() == size_of(made.rows())
+        assert metadata["dead samples"] == dead and metadata["tars"] == len(tars(demo, "cobe_shards"))
+        assert metadata["train samples"] == len(made.live("train"))
+        monkeypatch.setattr(writer, "SMALL_BYTES", 1e12)
+
+
+def test_no_new_index_shows_while_tars_are_written(demo, monkeypatch):
+    folder, write_tars, seen = Path(shards(demo, "grounding_shards").folder.path), writer.write_tars, []
+
+    def watched(*arguments):
+        for row in write_tars(*arguments):
+            seen.append(set(folder.glob("index-*")))
+            yield row
+
+    monkeypatch.setattr(writer, "write_tars", watched)
+    before = set(folder.glob("index-*"))
+    write_srt(write_video(demo / "videos/new.mp4").with_suffix(".srt"), (0, 2, "Shake the lemon."))
+    run(demo, "grounding_shards")
+    assert seen == [before] and len(set(folder.glob("index-*")) - before) == 1
+
+
 def test_a_tar_left_by_a_crash_is_cleared_and_tars_stay_under_their_size(demo):
     folder = Path(shards(demo, "cobe_shards").folder.path)
     shutil.copy(folder / "train/000000.tar", folder / "train/000007.tar")
@@ -89,7 +136,7 @@ def test_a_tar_left_by_a_crash_is_cleared_and_tars_stay_under_their_size(demo):
     assert not (folder / "train/000007.tar").exists()
     run(demo, "cobe_shards", settings={"shards.max_megabytes": 0.05, "pseudo_boxes.threshold": 0.51})
     assert len(tars(demo, "cobe_shards")) > 6
-    assert len(stock_samples(demo, "cobe_shards")) == len(shards(demo, "cobe_shards").rows)
+    assert len(stock_samples(demo, "cobe_shards")) == len(list(shards(demo, "cobe_shards").rows()))
 
 
 def test_a_table_of_moments_replaces_the_narration_and_its_faults_are_counted(demo):

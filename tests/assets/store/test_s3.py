@@ -81,7 +81,7 @@ def test_the_whole_pipeline_gives_what_it_gives_on_disk(bucket, demo):
     assert computed(run(demo, "cobe_shards")).keys() == {"cobe_shards"} and contents(demo) == on_disk
     made = shards(demo, "cobe_shards")
     # As a data loader's worker reads them.
-    child = multiprocessing.get_context("fork").Process(target=made.raw, args=[made.rows[0]])
+    child = multiprocessing.get_context("fork").Process(target=made.raw, args=[next(made.rows())])
     child.start()
     child.join()
     assert child.exitcode == 0
