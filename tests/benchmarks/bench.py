@@ -15,7 +15,8 @@ from tests.benchmarks.inputs import DATA, FOLDER
 OWN = [ingest_speed.recipe, ingest_speed.libraries, ingest_speed.c3d_network]
 OWN += [command_speed.demo, command_speed.commands, command_speed.experiments]
 # Each of these also runs alone, with options of its own. Here they get these arguments.
-PROGRAMS = {name: [] for name in ("frames_speed", "whisper_speed", "precision", "run_memory")}
+PROGRAMS = {"frames_speed": ["--keep", FOLDER / "frames", "--check"]}
+PROGRAMS |= {name: [] for name in ("whisper_speed", "precision", "run_memory")}
 PROGRAMS |= {"shard_wait": ["DEMO"], "scale": ["--demo", "DEMO"], "planning": ["NEW_FOLDER"]}
 
 

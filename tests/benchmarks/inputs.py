@@ -14,6 +14,7 @@ DATA = Path(os.environ.get("SHOWTELL_TEST_DATA", "../shared/data")).resolve()
 FOLDER = Path(os.environ.get("SHOWTELL_BENCH", Path(tempfile.gettempdir()) / "showtell-bench")).resolve()
 ENCODERS = {"H.264": ("libx264", "-preset", "veryfast"), "AV1": ("libsvtav1", "-preset", "11")}
 SOURCE, SOURCE_S = "WKBTiJQ-Z2s.webm", 58  # the kitchen's largest picture with a transcript
+FIRST_S = 34  # 4 s before it names a class of the detector's, so that even a short library needs detection
 
 
 @contextmanager
@@ -64,22 +65,31 @@ class Library:
     def folder(self):
         if not (folder := FOLDER / f"{self.count}x{self.seconds}s-{self.height}p-{self.codec}").exists():
             with making(folder) as made:
+                written = {}
                 for number in range(self.count):
-                    self.write(made / f"{number:04d}.mp4", number * self.seconds % SOURCE_S)
+                    path, start_s = made / f"{number:04d}.mp4", (FIRST_S + number * self.seconds) % SOURCE_S
+                    if (first := written.setdefault(start_s, path)) == path:
+                        self.write_video(path, start_s)
+                    else:
+                        path.write_bytes(made_distinct(first.read_bytes(), number))
+                    self.write_words(path.with_suffix(".json"), start_s)
         return folder
 
-    def write(self, path, start_s):
-        source, encoder = DATA / "kitchen" / SOURCE, ENCODERS[self.codec]
-        # Turned on its side, the phone's picture has the usual shape. The title keeps repeated pieces apart.
-        filters = (
-            f"fps=30,trim=end={SOURCE_S},loop=-1:{30 * SOURCE_S},trim={start_s}:{start_s + self.seconds}"
-        )
+    def write_video(self, path, start_s):
+        """One round of the loop is encoded, and the others are copies of it."""
+        filters = f"fps=30,trim=end={SOURCE_S},loop=-1:{30 * SOURCE_S},trim=start={start_s}"
+        # Turned on its side, the phone's picture has the usual shape.
         filters += f",setpts=PTS-STARTPTS,transpose,scale=-2:{self.height}"
-        output = ["-an", "-r", 30, "-t", self.seconds, "-c:v", *encoder, "-metadata", f"title={path.stem}"]
+        output = ["-an", "-r", 30, "-t", min(self.seconds, SOURCE_S), "-c:v", *ENCODERS[self.codec]]
         os.environ.setdefault("SVT_LOG", "1")
-        run_ffmpeg("-i", source, "-vf", filters, *output, path)
+        run_ffmpeg("-i", DATA / "kitchen" / SOURCE, "-vf", filters, *output, path)
+        if self.seconds > SOURCE_S:
+            once = path.rename(path.with_stem("once"))
+            run_ffmpeg("-stream_loop", -1, "-i", once, "-t", self.seconds, "-c", "copy", path)
+            once.unlink()
 
-        segments = json.loads(source.with_suffix(".json").read_text())["segments"]
+    def write_words(self, path, start_s):
+        segments = json.loads((DATA / "kitchen" / SOURCE).with_suffix(".json").read_text())["segments"]
         shifts = range(-start_s, self.seconds, SOURCE_S)
         kept = [
             shifted
@@ -87,7 +97,12 @@ class Library:
             for segment in segments
             if (shifted := shift_segment(segment, shift, self.seconds))
         ]
-        path.with_suffix(".json").write_text(json.dumps({"segments": kept}))
+        path.write_text(json.dumps({"segments": kept}))
+
+
+def made_distinct(mp4, number):
+    """With a box at its end that players pass over, so that it is no copy to showtell."""
+    return mp4 + (16).to_bytes(4) + b"free" + number.to_bytes(8)
 
 
 def shift_segment(segment, shift_s, end_s):

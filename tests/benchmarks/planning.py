@@ -5,16 +5,19 @@ Run: python -m tests.benchmarks.planning NEW_FOLDER [VIDEOS]
 The folder is real: a name for each video and its subtitles, hard-linked to a few files. So are the
 manifests, the ledger and the planning code. The hashes and the results are simulated: no video is worked on.
 `videos` and `frames` have their true keys, and the other stages a copy of the manifest of `frames`.
+`cobe_shards` writes its real index, for samples that have no bytes and no tar.
 """
 
 import dataclasses
 import io
 import json
 import os
+import random
 import shutil
 import subprocess
 import sys
 import time
+from itertools import islice
 from pathlib import Path
 from unittest import mock
 
@@ -24,9 +27,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from showtell.assets import update as updating
+from showtell.assets.cobe import samples as cobe_samples
 from showtell.assets.graph import INGEST, stage_named
 from showtell.assets.project import Project
 from showtell.assets.settings.file import save_settings
+from showtell.assets.shards import writer
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import RunOptions, Step
 from showtell.assets.store import checked, ledger
@@ -43,6 +48,10 @@ from tests.projects import write_srt
 
 KEYED, SUFFIXES = ("videos", "frames"), ("mp4", "en.vtt")
 IN_A_FOLDER, LINKS_TO_A_FILE = 1000, 50_000
+SAMPLES, IN_A_TAR = (
+    14,
+    10_000,
+)  # the first for each video: the kitchen's rate of boxed frames, over 6.5 minutes
 
 
 def add_videos(folder, numbers):
@@ -85,6 +94,40 @@ def run_without_work(folder):
             print(f"  {name}: {tally}, {time.process_time() - began_s:.1f} CPU s", flush=True)
 
 
+def listed_without_tars(_, split, first, samples, max_bytes):
+    for number, sample in enumerate(samples):
+        members, offset = [], number % IN_A_TAR * 30_000
+        for name in ("jpg", "json", "words.npy"):  # the checksums and sizes decide how the index compresses
+            crc, size = random.getrandbits(32), random.getrandbits(13)
+            members.append(
+                {"name": name, "offset": (offset := offset + size + 1536), "size": size, "crc": crc}
+            )
+        yield {
+            "key": sample["__key__"],
+            "shard": f"{split}/{first + number // IN_A_TAR:06d}.tar",
+            "members": members,
+        }
+
+
+def shard_without_pictures(folder, count):
+    """The real stage and its checks, for the first `count` videos."""
+    prepare_environment()
+    project, stage = Project.open(Path(folder)), stage_named("cobe_shards")
+
+    def update_some(step, parts, *more):
+        return writer.update_shards(step, dict(islice(parts.items(), count)), *more)
+
+    with (
+        mock.patch.object(cobe_samples, "narrated_samples", lambda *_: [{}] * SAMPLES),
+        mock.patch.object(cobe_samples, "update_shards", update_some),
+        mock.patch.object(writer, "write_tars", listed_without_tars),
+    ):
+        # The option makes it look for work, although its inputs are the same.
+        state, tally = updating.update(project, stage, RunOptions(retry_failed=True))
+    assert all(check.run(project, state).passed for check in stage.checks if check.blocking)
+    print(f"  {tally}, {state.record.metadata['train samples']:,} samples", flush=True)
+
+
 def write_library(folder, state, ids):
     """As `videos` would have, column by column."""
     count, names = len(ids), pa.array([f"{n // IN_A_FOLDER:04d}/{n:011d}" for n in range(len(ids))])
@@ -103,7 +146,7 @@ def write_library(folder, state, ids):
     )
 
 
-def write_state(project, stage, manifest, more=lambda state: None):
+def write_state(project, stage, manifest, more):
     def write(state, _):
         state.write(MANIFEST, manifest)
         more(state)
@@ -117,8 +160,8 @@ def write_state(project, stage, manifest, more=lambda state: None):
 
 def write_store(folder, count):
     project = Project.open(folder := Path(folder))
-    root, random = project.store.root, np.random.default_rng(0).bytes(16 * count).hex()
-    ids = [random[start : start + 32] for start in range(0, len(random), 32)]
+    root, digits = project.store.root, np.random.default_rng(0).bytes(16 * count).hex()
+    ids = [digits[start : start + 32] for start in range(0, len(digits), 32)]
     keys = items = sorted(ids)
 
     def library(state):
@@ -127,7 +170,9 @@ def write_store(folder, count):
         for place in (root / f"{place}/000001" for place in ledger.PLACES):
             place.finish({"rows": place.write_tables([page], ledger.SCHEMA)})
 
-    for stage in sorted(INGEST, key=lambda stage: stage.name not in KEYED):
+    own_files = {"videos": library, "word_embeddings": lambda state: state.write_json("model.json", {})}
+    simulated = (stage for stage in INGEST if stage.name != "cobe_shards")
+    for stage in sorted(simulated, key=lambda stage: stage.name not in KEYED):
         if stage.name in KEYED:
             recipe, also = Step(project, stage, RunOptions()).recipe, [None] if stage.needs else []
             keys = [digest(recipe, key, *also) for key in keys]
@@ -139,7 +184,7 @@ def write_store(folder, count):
             stamps = as_parquet(
                 pa.table(stamps, schema=checked.SCHEMA.with_metadata({"state": "1"})), checked.SHARE
             )
-        write_state(project, stage, manifest, *([library] if stage.name == "videos" else []))
+        write_state(project, stage, manifest, own_files.get(stage.name, lambda state: None))
         root.write(f"checked/{stage.name}.parquet", stamps)
 
 
@@ -177,6 +222,10 @@ def main(folder, count=1_200_000):
     save_settings(folder, {"narration.asr": "off"})
     add_videos(folder, range(count + count // 100))
     call("Writing the simulated store", write_store, str(folder), count)
+    call(
+        "The first shards, without their pictures", shard_without_pictures, str(folder), count - count // 100
+    )
+    call("The shards with 1% more", shard_without_pictures, str(folder), count)
     dry_run(folder, count)
     call("The first two stages of the run, without their work", run_without_work, str(folder))
 

@@ -20,6 +20,7 @@ from pathlib import Path
 
 from showtell.assets.settings.file import save_settings
 from tests.benchmarks.copying_command import CLIPS
+from tests.benchmarks.inputs import made_distinct
 from tests.footage import run_ffmpeg
 from tests.projects import rows, showtell, write_srt
 
@@ -43,7 +44,7 @@ def add_videos(project, clips, numbers):
     for number in numbers:
         path, (clip, name) = project / f"videos/{number % 100:02d}/{number:07d}.mp4", clips[number % CLIPS]
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(clip + (16).to_bytes(4) + b"free" + number.to_bytes(8))
+        path.write_bytes(made_distinct(clip, number))
         write_srt(path.with_suffix(".srt"), (0, 0.9, f"Shake the {name}."))
 
 

@@ -104,7 +104,7 @@ def main(demo=None, word=""):
             if not (folder := Path(scratch) / kind).exists():
                 prepare(kind, folder, demo)
             with mock.patch.object(dataset, "CACHE_BYTES", 0) if "none in memory" in name else nullcontext():
-                train_briefly(folder, model, 2, settings)  # to warm up
+                train_briefly(folder, model, steps, settings)  # oneDNN builds a kernel for each new shape
                 ahead = train_briefly(folder, model, steps, settings)
                 with mock.patch.object(loader, "THREADS", 0):
                     in_turn = train_briefly(folder, model, steps, settings)
