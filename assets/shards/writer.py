@@ -5,6 +5,7 @@ import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -187,6 +188,15 @@ class ShardUpdate:
         with pa.ipc.open_stream(self.added, options=pa.ipc.IpcReadOptions(use_threads=False)) as stream:
             yield from map(pa.table, stream)
 
+    def write_index(self, about: dict[str, Any]) -> None:
+        name, schema = index_name(self.step.number), INDEX_SCHEMA.with_metadata({"about": json.dumps(about)})
+        try:
+            self.folder.write_tables(self.index(), schema, name)
+        except BaseException:  # Parquet's writer closes the file all the same, and it would pass for whole
+            with suppress(OSError):
+                self.folder.fs.rm_file(f"{self.folder.path}/{name}")
+            raise
+
 
 def update_shards(step: Step, parts: Mapping[str, Part], about: dict[str, Any], extra: Summary) -> Outcome:
     """`about` goes into the index: what a model trained on these shards must know of them."""
@@ -197,8 +207,7 @@ def update_shards(step: Step, parts: Mapping[str, Part], about: dict[str, Any], 
         step.checked.trust(f"{step.store.locate(folder)}/{tar}")
 
     def summarize(state: Folder) -> Summary:
-        schema = INDEX_SCHEMA.with_metadata({"about": json.dumps(about)})
-        folder.write_tables(update.index(), schema, index_name(step.number))
+        update.write_index(about)
         state.write_json(INDEX_CHECKSUM, folder.checksum(index_name(step.number)))
         live = dict.fromkeys(SPLITS, 0)
         for video, entry in manifest.items():

@@ -2,6 +2,7 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+import pytest
 import webdataset
 
 from showtell.assets.shards import writer
@@ -127,6 +128,21 @@ def test_no_new_index_shows_while_tars_are_written(demo, monkeypatch):
     write_srt(write_video(demo / "videos/new.mp4").with_suffix(".srt"), (0, 2, "Shake the lemon."))
     run(demo, "grounding_shards")
     assert seen == [before] and len(set(folder.glob("index-*")) - before) == 1
+
+
+def test_an_index_that_is_interrupted_is_not_left_to_pass_for_whole(demo, monkeypatch):
+    folder, old_index = Path(shards(demo, "grounding_shards").folder.path), writer.ShardUpdate.old_index
+
+    def interrupted(update):
+        yield next(old_index(update))[:2]
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(writer.ShardUpdate, "old_index", interrupted)
+    before = set(folder.glob("index-*"))
+    write_srt(write_video(demo / "videos/new.mp4").with_suffix(".srt"), (0, 2, "Shake the lemon."))
+    with pytest.raises(KeyboardInterrupt):
+        run(demo, "grounding_shards")
+    assert set(folder.glob("index-*")) == before
 
 
 def test_a_tar_left_by_a_crash_is_cleared_and_tars_stay_under_their_size(demo):
