@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.benchmarks import command_speed, ingest_speed
 from tests.benchmarks.inputs import DATA, FOLDER
 
-OWN = [ingest_speed.recipe, ingest_speed.libraries, ingest_speed.c3d_network]
+OWN = [ingest_speed.recipe, ingest_speed.libraries, ingest_speed.c3d_network, ingest_speed.c3d_from_files]
 OWN += [command_speed.demo, command_speed.commands, command_speed.experiments]
 # Each of these also runs alone, with options of its own. Here they get these arguments.
 PROGRAMS = {"frames_speed": ["--keep", FOLDER / "frames", "--check"]}

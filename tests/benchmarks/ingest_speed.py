@@ -1,6 +1,7 @@
 """Ingest through `showtell run`, beside the plain recipe. Model loading is left out on both sides."""
 
 import json
+import shutil
 import sys
 import tempfile
 import time
@@ -28,6 +29,11 @@ LIBRARIES = {
     "large": [Library(*size, *kind) for size in [(1, 1200), (300, 4)] for kind in KINDS],
 }
 SAMPLE_S = {"small": 8, "large": 60}  # of each library, for the recipe, which is slower than real time
+WITHOUT_NVDEC = (
+    "from showtell.assets.videos import nvdec; from showtell.pipelines import cli; "
+    "nvdec.SESSIONS = 0; cli.main()"
+)
+DECODERS = {"The cores": [sys.executable, "-c", WITHOUT_NVDEC], "NVDEC and the cores": [SHOWTELL]}
 
 
 def run_showtell(videos, options):
@@ -135,3 +141,20 @@ def c3d_network(_):
     ways = [(Compute(best.device, "float32"), sys.maxsize), (best, sys.maxsize), (best, 0)]
     rows = ((compute.precision, after == 0, clips_per_s(compute, after)) for compute, after in ways)
     print_table([torch.cuda.get_device_name(), "Compiled", "Clips/s"], rows)
+
+
+def frames_per_s(library, program):
+    with tempfile.TemporaryDirectory(dir=FOLDER) as project:
+        command = [*program, "run", library.folder(), "--project", project, "--json", "--select=c3d_features"]
+        run = measure(*command, f"--set=c3d.weights={c3d_weights()}", "--set=c3d.fps=30")
+    return 30 * library.count * library.seconds / run.json["c3d_features"]["seconds"]
+
+
+def c3d_from_files(_):
+    """Videos long enough for NVDEC, and enough of them to fill it and the cores at once."""
+    if not shutil.which("nvidia-smi"):
+        print("There is no GPU.")
+        return
+    library = Library(232, 58, 360, "H.264")
+    rows = ((decoders, frames_per_s(library, program)) for decoders, program in DECODERS.items())
+    print_table([f"Decoders, on {library}", "Frames/s"], rows)

@@ -48,10 +48,8 @@ from tests.projects import write_srt
 
 KEYED, SUFFIXES = ("videos", "frames"), ("mp4", "en.vtt")
 IN_A_FOLDER, LINKS_TO_A_FILE = 1000, 50_000
-SAMPLES, IN_A_TAR = (
-    14,
-    10_000,
-)  # the first for each video: the kitchen's rate of boxed frames, over 6.5 minutes
+SAMPLES = 14  # for each video: the kitchen's rate of frames with a box, over 6.5 minutes
+IN_A_TAR = 10_000
 
 
 def add_videos(folder, numbers):

@@ -60,8 +60,8 @@ def kitchen(data, count):
     # The transcripts beside the videos are whisper-base's own, and would count its errors as right.
     judge = pipeline("automatic-speech-recognition", JUDGE, dtype=choose_compute("auto", "auto").precision)
     options = {"language": "en", "task": "transcribe", "num_beams": 1}
-    # The last ones: the first three guided the choice of where windows are cut.
-    paths = [path.with_suffix(".webm") for path in sorted((data / "kitchen").glob("*.json"))[-count:]]
+    # The last ones, and one to be heard alone. The first three guided the choice of where windows are cut.
+    paths = [path.with_suffix(".webm") for path in sorted((data / "kitchen").glob("*.json"))[-count - 1 :]]
     sounds = [np.concatenate(list(audio_samples(path, probe(path)))) for path in paths]
     return [
         (sound, judge(sound, return_timestamps=True, generate_kwargs=options)["text"]) for sound in sounds
@@ -138,13 +138,13 @@ def main():
     parser.add_argument("--data", type=Path, default=os.environ.get("SHOWTELL_TEST_DATA", "../shared/data"))
     parser.add_argument("--model", default="openai/whisper-base")
     parser.add_argument("--spoken", type=int, default=4, help="recordings of about 40 s")
-    parser.add_argument("--kitchen", type=int, default=3, help="videos, up to 11")
+    parser.add_argument("--kitchen", type=int, default=3, help="videos, up to 10")
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     options = parser.parse_args()
     makers = {"spoken": (spoken, options.spoken), "kitchen": (kitchen, options.kitchen)}
     sets = {name: make(options.data, count) for name, (make, count) in makers.items() if count}
     if options.kitchen:  # the pipeline shares one video among the cores, and showtell does not
-        sets["the last kitchen video alone"] = sets["kitchen"][-1:]
+        sets["one more alone"] = [sets["kitchen"].pop(0)]
     normalize, first = AutoTokenizer.from_pretrained(options.model).normalize, None
 
     print("| Speech | System | Seconds | CPU seconds | Wrong words | Starts apart, s | Peak MiB |")
