@@ -1,6 +1,6 @@
 """One snapshot of a set of shards: an index, and the tars that it points into.
 
-The index has a row for each sample, so it is read in batches and never held whole.
+The index has a row for each sample, so it is read in batches. Only `live` holds a split's rows.
 """
 
 import json
@@ -119,9 +119,6 @@ class Shards:
 
     def identity(self, *splits: str) -> str:
         return digest([self.distinct("part", split) for split in splits])
-
-    def videos(self, split: str) -> list[str]:
-        return self.distinct("video", split)
 
     def raw(self, row: Row, only: str | None = None) -> dict[str, bytes]:
         members = [member for member in row["members"] if only in (None, member["name"])]

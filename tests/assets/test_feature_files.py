@@ -45,7 +45,11 @@ def update(folder, features=None, **options):
 
 
 def split_of(folder):
-    return {video: split for split in SPLITS for video in shards(folder, "grounding_shards").videos(split)}
+    return {
+        video: split
+        for split in SPLITS
+        for video in shards(folder, "grounding_shards").distinct("video", split)
+    }
 
 
 @pytest.fixture

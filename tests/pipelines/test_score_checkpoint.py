@@ -123,7 +123,7 @@ def test_epic_is_scored_on_the_frames_of_actions_with_a_shared_tuple(stand_in, t
 
 def test_videos_that_a_checkpoint_trained_on_are_left_out(stand_in, finished_demo, tmp_path):
     project = Project.open(finished_demo[0])
-    trained = Shards.of(project.store, project.require("cobe_shards")).videos("train")[0]
+    trained = Shards.of(project.store, project.require("cobe_shards")).distinct("video", "train")[0]
     truth = write_pictures(tmp_path, [{"video": trained}, {"video": "new.mp4"}, {}])
     folder = project.store.result_of(project.require("cobe_checkpoint")).path
     for checkpoint in (project.folder, folder):
