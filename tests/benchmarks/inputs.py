@@ -14,7 +14,9 @@ DATA = Path(os.environ.get("SHOWTELL_TEST_DATA", "../shared/data")).resolve()
 FOLDER = Path(os.environ.get("SHOWTELL_BENCH", Path(tempfile.gettempdir()) / "showtell-bench")).resolve()
 ENCODERS = {"H.264": ("libx264", "-preset", "veryfast"), "AV1": ("libsvtav1", "-preset", "11")}
 SOURCE, SOURCE_S = "WKBTiJQ-Z2s.webm", 58  # the kitchen's largest picture with a transcript
-FIRST_S = 34  # 4 s before it names a class of the detector's, so that even a short library needs detection
+# That video names none of the detector's classes, so the words are another's, which names two.
+WORDS, FIRST_S = "bFIxSh7YDT4.json", 34  # 3 s before one, so that even a short library needs detection
+
 
 
 @contextmanager
@@ -52,7 +54,7 @@ def c3d_weights():
 
 @dataclass(frozen=True)
 class Library:
-    """Consecutive pieces of one cooking video, played in a loop at 30 fps, each with its words."""
+    """Consecutive pieces of one cooking video, played in a loop at 30 fps, each with a transcript."""
 
     count: int
     seconds: int
@@ -89,7 +91,7 @@ class Library:
             once.unlink()
 
     def write_words(self, path, start_s):
-        segments = json.loads((DATA / "kitchen" / SOURCE).with_suffix(".json").read_text())["segments"]
+        segments = json.loads((DATA / "kitchen" / WORDS).read_text())["segments"]
         shifts = range(-start_s, self.seconds, SOURCE_S)
         kept = [
             shifted
