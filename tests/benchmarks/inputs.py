@@ -14,9 +14,8 @@ DATA = Path(os.environ.get("SHOWTELL_TEST_DATA", "../shared/data")).resolve()
 FOLDER = Path(os.environ.get("SHOWTELL_BENCH", Path(tempfile.gettempdir()) / "showtell-bench")).resolve()
 ENCODERS = {"H.264": ("libx264", "-preset", "veryfast"), "AV1": ("libsvtav1", "-preset", "11")}
 SOURCE, SOURCE_S = "WKBTiJQ-Z2s.webm", 58  # the kitchen's largest picture with a transcript
-# That video names none of the detector's classes, so the words are another's, which names two.
+# No word of that video matches a class of the detector, so the words are those of one that names two.
 WORDS, FIRST_S = "bFIxSh7YDT4.json", 34  # 3 s before one, so that even a short library needs detection
-
 
 
 @contextmanager
