@@ -38,7 +38,7 @@ def read_options():
     add = parser.add_argument
     add("--recipe", type=Path, default=DATA.parent / "tools/plain_recipe.py", help="the baseline's script")
     add("--resume", action="store_true", help=f"take the recipe's times from the last run, in {FOLDER}")
-    add("--size", choices=ingest_speed.LIBRARIES, default="small", help="of the libraries; large takes hours")
+    add("--size", choices=ingest_speed.LIBRARIES, default="small", help="of libraries; large takes an hour")
     add("--precision", choices=["auto", "float32", "bfloat16"], default="auto", help="of ingest")
     add("--demo", type=Path, help="a finished demo to copy for the commands; by default, one is made")
     options = parser.parse_args()

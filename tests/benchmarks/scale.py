@@ -1,6 +1,6 @@
 """How `showtell run` grows from 1,000 to 10,000 tiny videos, and what a later run on the 10,000 costs.
 
-Run: python -m tests.benchmarks.scale [--demo DEMO] [--keep FOLDER] [--videos SMALL LARGE] [--copying]
+Run: python -m tests.benchmarks.scale [--demo DEMO] [--keep FOLDER] [--videos SMALL LARGE]
 
 Every asset runs, by the plain command, with the demo's settings and its trained C3D and detector. Each video
 is one of a few seconds of the demo, with bytes of its own at the end, and a subtitle file. Training is cut to
@@ -12,21 +12,18 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from showtell.assets.settings.file import save_settings
-from tests.benchmarks.copying_command import CLIPS
 from tests.benchmarks.inputs import made_distinct
+from tests.benchmarks.measure import SHOWTELL
 from tests.footage import run_ffmpeg
 from tests.projects import rows, showtell, write_srt
 
-IDLE_RUNS = 3
-COMMAND = [Path(sys.executable).parent / "showtell"]
-COPYING = [sys.executable, "-m", "tests.benchmarks.copying_command"]
+CLIPS, IDLE_RUNS = 10, 3
 
 
 def cut_clips(demo, folder):
@@ -70,9 +67,9 @@ def cpu_seconds(pid):
     return seconds
 
 
-def measured_run(project, *options, program=COMMAND):
+def measured_run(project, *options):
     """The whole command's figures, and the CPU seconds from each line that reports an asset to the next."""
-    command = [*program, "run", "--json", "--project", project, *options]
+    command = [SHOWTELL, "run", "--json", "--project", project, *options]
     began_s = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         lines = [(line, cpu_seconds(process.pid)) for line in process.stderr]
@@ -91,12 +88,12 @@ def measured_run(project, *options, program=COMMAND):
     }
 
 
-def time_growth(demo, projects, clips, program):
+def time_growth(demo, projects, clips):
     runs = []
     for count, project in projects.items():
         start_project(demo, project)
         add_videos(project, clips, range(count))
-        runs.append(measured_run(project, program=program))
+        runs.append(measured_run(project))
     print(f"{'videos':<22}" + "".join(f"{count:>10}" for count in projects))
     for name in runs[0]:
         small, large = (figures[name] for figures in runs)
@@ -132,7 +129,6 @@ def main():
     parser.add_argument("--demo", type=Path, help="a finished demo project; by default one is made")
     parser.add_argument("--keep", type=Path, help="a new folder for the larger project")
     parser.add_argument("--videos", type=int, nargs=2, default=[1000, 10_000], metavar=("SMALL", "LARGE"))
-    parser.add_argument("--copying", action="store_true", help="in the first runs, use copying_command.py")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -141,7 +137,7 @@ def main():
             showtell("demo", demo)
         clips = cut_clips(demo, scratch)
         projects = dict(zip(given.videos, (scratch / "small", large), strict=True))
-        time_growth(demo, projects, clips, COPYING if given.copying else COMMAND)
+        time_growth(demo, projects, clips)
         time_idle_runs(large)
         time_arrivals(large, clips)
 
