@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.distributed.nn  # optimisers import it, and it would keep for good a group that is already there
 from fsspec.implementations.memory import MemoryFileSystem
 from torch import distributed
 
@@ -81,6 +82,11 @@ class Crew:
     def wait_for_all(self) -> None:
         with exchanging():
             distributed.barrier(self.idle)
+
+    def disband(self) -> None:
+        """A group's threads end with its last reference. One that is left can abort Python as it exits."""
+        distributed.destroy_process_group()
+        del self.idle
 
 
 class Trained(Exception):

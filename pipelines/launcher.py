@@ -16,8 +16,6 @@ def first_rank_only() -> Iterator[None]:
         yield
         return
 
-    from torch import distributed
-
     from showtell.assets.crew import Crew, follow
 
     crew = Crew.current = Crew()
@@ -29,7 +27,7 @@ def first_rank_only() -> Iterator[None]:
             raise ShowtellError(f"rank {rank}: {error}") from error
         except KeyboardInterrupt:
             sys.exit(130)
-        distributed.destroy_process_group()
+        crew.disband()
         sys.exit()
     try:
         yield
@@ -37,4 +35,4 @@ def first_rank_only() -> Iterator[None]:
         if not crew.is_at_work:  # or else they learn of the failure as this process ends
             with suppress(ConnectionError):  # it would hide the command's own error
                 crew.pass_on(None)
-            distributed.destroy_process_group()
+            crew.disband()

@@ -65,3 +65,24 @@ def test_two_ranks_train_the_pyramid_and_cobe_and_then_cobe_further(demo):
     assert done.stderr.count("training on 2 ranks") == 3
     for asset, steps in (("grounding_checkpoint", 4), ("cobe_checkpoint", 2)):
         assert record(demo, asset).metadata.items() >= {"ranks": 2, "steps": steps}.items()
+
+
+THREADS_LEFT = """
+import os, time, torch
+import showtell.assets.crew
+from showtell.pipelines.launcher import first_rank_only
+
+before = set(os.listdir("/proc/self/task"))
+try:
+    with first_rank_only():
+        torch.optim.SGD([torch.nn.Parameter(torch.zeros(1))])
+finally:
+    time.sleep(0.2)  # a thread is listed for a moment after it is joined
+    os.write(1, b"%d " % len(set(os.listdir("/proc/self/task")) - before))
+"""
+
+
+def test_no_rank_leaves_a_thread_that_could_abort_its_exit(tmp_path):
+    (script := tmp_path / "rank.py").write_text(THREADS_LEFT)
+    done = launch(tmp_path, f"{TORCHRUN} --nproc-per-node 2 {shlex.quote(str(script))}")
+    assert done.stdout.split() == ["0", "0"], done.stderr
