@@ -56,20 +56,27 @@ def output_to_stderr() -> Iterator[None]:
         os.close(usual)
 
 
+def claim_gpu() -> str | None:
+    """Makes "cuda" stand for this rank's GPU, and gives its UUID."""
+    if not torch.cuda.is_available():
+        return None
+    torch.cuda.set_device(number := int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+    return str(torch.cuda.get_device_properties(number).uuid)
+
+
 class Crew:
     """This process's place among those that the launcher started."""
 
     current: "Crew | None" = None
 
     def __init__(self) -> None:
-        self.has_gpus = torch.cuda.is_available()
-        if self.has_gpus:  # which "cuda" then stands for
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
-        backend = "cpu:gloo,cuda:nccl" if self.has_gpus else "gloo"
+        gpu = claim_gpu()
+        backend = "cpu:gloo,cuda:nccl" if gpu else "gloo"
         with exchanging(), output_to_stderr():
             distributed.init_process_group(backend, timeout=TRAINING_PATIENCE)
-            self.idle = distributed.new_group(backend="gloo", timeout=IDLE_PATIENCE)
+            self.idle: Any = distributed.new_group(backend="gloo", timeout=IDLE_PATIENCE)
         self.ranks = Ranks(distributed.get_rank(), distributed.get_world_size())
+        self.gpus = len(set(self.ranks.from_each(gpu)) - {None})
         self.is_at_work = False  # stays so after a training that failed: the others are still within it
 
     def pass_on(self, order: Order | None) -> Order | None:
@@ -138,9 +145,14 @@ def mismatch(order: Order) -> ShowtellError:
     )
 
 
-def order_for(step: Step, key: str, identity: str) -> Order:
+def order_for(step: Step, crew: Crew, key: str, identity: str) -> Order:
     if step.compute.device not in ("cpu", "cuda"):
         raise ShowtellError(f"device is {step.compute.device}, but each rank needs its own. Set it to cuda.")
+    if step.compute.device == "cuda" and crew.gpus < crew.ranks.count:
+        raise ShowtellError(
+            f"Each rank needs a GPU of its own, but {crew.ranks.count} ranks have {crew.gpus} among them. "
+            "Lower --nproc-per-node, or set device to cpu."
+        )
     # As "auto" came out here, which another machine might read in another way.
     settled = {"device": step.compute.device, "precision": step.compute.precision}
     settings, project = step.settings.model_copy(update=settled), step.project
@@ -159,7 +171,7 @@ def ranks_for(step: Step, key: str, identity: str) -> Iterator[Ranks]:
         raise ShowtellError("Not begun, since the training before it broke off on these ranks.")
     try:
         if not isinstance(step, Follower):
-            order = order_for(step, key, identity)
+            order = order_for(step, crew, key, identity)
             step.tell(f"training on {crew.ranks.count} ranks.")
             crew.is_at_work = True
             crew.pass_on(order)
