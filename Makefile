@@ -1,9 +1,11 @@
-# Everything is installed into .venv, from conda-forge where a conda tool can, and otherwise with pip.
+# Everything is installed into .venv. Python, ffmpeg and detectron2 come from conda-forge, given a conda tool.
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 READY := .venv/.ready
+SITE := .venv/lib/python$(VERSION)/site-packages
 
 .PHONY: setup demo dev test lint bench ffmpeg
 
@@ -33,18 +35,32 @@ lint: setup
 	MYPYPATH=.lint .venv/bin/mypy -p showtell
 	PYTHONPATH=.lint .venv/bin/lint-imports --no-cache
 
-.venv/.created: environment.yml
+# conda's sqlite3 is imported at start-up: after pyarrow's wheel it gets the system's libstdc++, which can be too old.
+.venv/.created: environment.yml .python-version
 	rm -rf .venv
 	@if [ -n "$(CONDA)" ] && $(CONDA) env create --yes --quiet --prefix "$(CURDIR)/.venv" --file environment.yml; \
-	then echo "Made .venv from conda-forge."; \
-	else echo "No conda environment could be made. Using pip, without detectron2."; \
-		rm -rf .venv && $(PYTHON) -m venv .venv; fi
+	then echo "Made .venv from conda-forge." && echo "import sqlite3" > $(SITE)/sqlite_first.pth; \
+	elif command -v $(PYTHON) >/dev/null; then echo "No conda environment could be made. Using $(PYTHON)."; \
+		rm -rf .venv && $(PYTHON) -m venv .venv; \
+	else echo "Install micromamba or Python $(VERSION), and run this again."; exit 1; fi
 	touch $@
 
-# detectron2 brings an antlr that crashes Dagster's asset selection; these three versions work with both.
-$(READY): .venv/.created pyproject.toml
-	.venv/bin/python -m pip install --quiet --editable ".[dev]" $$(test -d .venv/conda-meta && \
-		echo antlr4-python3-runtime==4.13.2 omegaconf==2.4.0 grpcio-health-checking==1.80.0)
+# conda-forge builds detectron2 only for older Pythons and torches. Its Python files do all but rotated boxes
+# and deformable convolutions, so they are taken, with an empty module in place of the compiled one.
+.venv/.detectron2: .venv/.created
+	@if [ -n "$(CONDA)" ] && $(CONDA) create --yes --quiet --no-deps --prefix "$(CURDIR)/.venv/fetched" \
+		--override-channels --channel conda-forge "detectron2=0.6=cpu_py312*_17"; \
+	then .venv/bin/python -m pip install --quiet cloudpickle fvcore omegaconf \
+		&& cd .venv/fetched/lib/python3.12/site-packages \
+		&& rm detectron2/_C.*.so && touch detectron2/_C.py \
+		&& sed -i '/^Requires-Dist/d' detectron2-*/METADATA \
+		&& cp -r detectron2* "$(CURDIR)/$(SITE)"; \
+	else echo "detectron2 could not be had from conda-forge. Going on without it."; fi
+	rm -rf .venv/fetched
+	touch $@
+
+$(READY): .venv/.detectron2 pyproject.toml
+	.venv/bin/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
 ffmpeg: $(READY)

@@ -3,14 +3,11 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
 
 from showtell.assets.step import Step
 
-Model = TypeVar("Model")
 
-
-def loaded_once(step: Step, load: Callable[[], Model]) -> Callable[[], Model]:
+def loaded_once[Model](step: Step, load: Callable[[], Model]) -> Callable[[], Model]:
     """The first thread that needs the model loads it. The others wait, and share it or its failure."""
     model, lock = Future[Model](), threading.Lock()
 

@@ -1,17 +1,15 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-Item = TypeVar("Item")
 LINE_EVERY_S = 20
 
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-def track(
+def track[Item](
     items: Iterable[Item], title: str, total: int, log: Callable[[str], object] = lambda line: None
 ) -> Iterator[Item]:
     """A bar on a terminal. Logs, which cannot redraw one, get a line now and then."""

@@ -8,7 +8,7 @@ from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from showtell.assets import fingerprints, progress
 from showtell.assets.cluster.connection import connected
@@ -26,8 +26,6 @@ from showtell.models.options import Pretrained
 
 if TYPE_CHECKING:
     from showtell.models.devices import Compute
-
-Item = TypeVar("Item")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,7 +127,7 @@ class Step:
             with closing(on_cluster(self, pending, stored)) as entries:
                 yield entries
 
-    def until_stopped(self, items: Iterable[Item]) -> Iterator[Item]:
+    def until_stopped[Item](self, items: Iterable[Item]) -> Iterator[Item]:
         """For long work on a thread, which Ctrl-C or another video's error would otherwise wait for."""
         for item in items:
             if self.stopping.is_set():

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from showtell.assets.annotations.box_file import BoxedFrame
 from showtell.assets.annotations.boxes import read_boxes
@@ -25,11 +24,9 @@ from showtell.assets.store.ledger import SPLITS
 
 COMPANIONS = (ACTIONS, VERBS, NOUNS, VIDEO_INFO, STEPS)  # read from beside a file of boxes
 
-Label = TypeVar("Label")
-
 
 @dataclass
-class Annotations(Generic[Label]):
+class Annotations[Label]:
     ids: Mapping[str, str]  # of the library's videos, by path
     by_video: dict[str, list[Label]] = field(default_factory=lambda: defaultdict(list))
     claims: list[tuple[str, str]] = field(default_factory=list)  # a video's path, and its split

@@ -8,15 +8,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 
 from showtell.models.devices import Compute
 from showtell.models.gpu_memory import is_out_of_gpu_memory
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Each lane holds a batch's activations, and all share Python's lock. Further cores make the lanes wider.
 MOST_LANES = 8
@@ -31,7 +28,7 @@ class Group:
     results: Future[list[Any]] = field(default_factory=Future)
 
 
-class Batcher(Generic[Item, Result]):
+class Batcher[Item, Result]:
     """On a CPU each core runs a group of its own: that is faster than all cores sharing each layer, and no
     result depends on what else is being run. A GPU takes the waiting groups of one shape as one batch.
     """

@@ -35,7 +35,7 @@ class ClipTagging:
         clips, targets = [], torch.zeros(len(indexes), self.tags)
         for row, index in enumerate(indexes):
             pixels, tags = self.train[index]
-            pixels = np.roll(pixels, rng.integers(-reach, reach + 1, 2), axis=(1, 2))
+            pixels = np.roll(pixels, rng.integers(-reach, reach + 1, 2).tolist(), axis=(1, 2))
             clips.append(pixels[:, :, ::-1] if rng.random() < 0.5 else pixels)
             targets[row, tags] = 1
         return torch.from_numpy(np.stack(clips)), targets

@@ -26,7 +26,7 @@ def choose_compute(device: str, precision: Literal["auto", "float32", "bfloat16"
     if precision == "auto":
         # Without instructions for it, bfloat16 is slower than float32.
         native = (
-            torch.cpu._is_avx512_bf16_supported()
+            torch.cpu.get_capabilities().get("avx512_bf16")
             if device == "cpu"
             else torch.cuda.is_bf16_supported(including_emulation=False)
         )

@@ -44,7 +44,13 @@ def load_batches(batches: Dataset, numbers: range, compute: Compute) -> Iterator
     generator = torch.Generator() if numbers.start else None
     loader = iter(
         DataLoader(
-            batches, None, sampler=numbers, collate_fn=unchanged, num_workers=workers, generator=generator
+            batches,
+            None,
+            sampler=numbers,
+            collate_fn=unchanged,
+            num_workers=workers,
+            generator=generator,
+            multiprocessing_context="fork" if workers else None,  # a task, with its model, cannot be pickled
         )
     )
     return loader if workers or not THREADS else read_ahead(batches, iter(numbers))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub import constants, hf_hub_download, snapshot_download
 
 from showtell.models.options import Pretrained
 
@@ -14,6 +14,9 @@ from showtell.models.options import Pretrained
 WEIGHTS = "model.safetensors"
 FETCHED_FIRST = [WEIGHTS, "*.json", "*.txt", "*.model", "*.spm", "*.codes", "*.tiktoken", "vocab.*"]
 NOT_PLAIN = "it is not a file of plain tensors, so it is not loaded"
+
+# Set to years, to mean no limit, it overflows the hub's client. That can wait for 24 days.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
 
 
 @contextmanager

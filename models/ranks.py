@@ -4,14 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, distributed, nn
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class RankLost(ConnectionError):
@@ -35,7 +32,7 @@ class Ranks:
     rank: int = 0
     count: int = 1
 
-    def from_first(self, value: Result) -> Result:
+    def from_first[Result](self, value: Result) -> Result:
         """Rank 0's value."""
         values = [value]
         if self.count > 1:
@@ -43,7 +40,7 @@ class Ranks:
                 distributed.broadcast_object_list(values, 0)
         return values[0]
 
-    def from_each(self, value: Result) -> list[Result]:
+    def from_each[Result](self, value: Result) -> list[Result]:
         """In order of rank. Tensors in it must be on the CPU."""
         values = [value] * self.count
         if self.count > 1:
@@ -101,7 +98,7 @@ ALONE = Ranks()
 SHARING = ContextVar("the ranks that are validating", default=ALONE)
 
 
-def shared_out(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def shared_out[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`work` of each item, in order. In a validation on several ranks, each item is worked on by just one."""
     ranks = SHARING.get()
     results: list[Any] = [None] * len(items)

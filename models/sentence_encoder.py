@@ -39,7 +39,7 @@ class SentenceEncoder:
         order = np.argsort([len(sentence) for sentence in sentences], kind="stable")  # to pad less
         for first in range(0, len(order), SENTENCES_AT_ONCE):
             batch = order[first : first + SENTENCES_AT_ONCE]
-            vectors[batch] = self.encode_batch([sentences[number] for number in batch])
+            vectors[batch] = self.encode_batch([sentences[number] for number in batch.tolist()])
         return vectors
 
     def tokens(self, sentences: list[str]) -> list[list[int]]:

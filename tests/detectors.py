@@ -23,7 +23,12 @@ FASTER_RCNN = "COCO-Detection/faster_rcnn_R_50_FPN_3x.yaml"
 
 
 def need_detectron2():
-    return pytest.importorskip("detectron2", reason="DETECTRON2 IS UNTESTED: it comes from conda-forge only")
+    module = pytest.importorskip(
+        "detectron2", reason="DETECTRON2 IS UNTESTED: it comes from conda-forge only"
+    )
+    import showtell.models.detectors.detectron2_import  # noqa: F401
+
+    return module
 
 
 def noise(width, height, seed=0):

@@ -12,12 +12,13 @@ from tests.servers import get, serving
 
 CHECKOUT = Path(__file__).parents[1]
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+SET_UP = "Makefile", ".python-version", "environment.yml", "pyproject.toml"
 SERVERS = {"dev": "/server_info", "serve": "/"}
 
 
 def test_every_command_works(demo, tmp_path):
     make_project(tmp_path / "home")
-    for name in ("Makefile", "environment.yml", "pyproject.toml", "workspace.yaml", "dagster.yaml"):
+    for name in (*SET_UP, "workspace.yaml", "dagster.yaml"):
         shutil.copy(CHECKOUT / name, tmp_path)
     block = re.search(r"```sh\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[1].replace("~", "home")
     commands = [words for line in block.splitlines() if (words := shlex.split(line, comments=True))]

@@ -4,14 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from showtell.assets.annotations.box_file import BoxedFrame, BoxedObject, BoxFile, boxed_object, one_spelling
 from showtell.assets.annotations.documents import reading
 
 COCO_KEYS = {"images", "annotations", "categories"}
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,9 @@ def corners_of(bbox: Any) -> tuple[float, float, float, float]:
     return x, y, x + width, y + height
 
 
-def _by_id(path: Path, document: dict[str, Any], key: str, read: Callable[[Any], Value]) -> dict[Any, Value]:
+def _by_id[Value](
+    path: Path, document: dict[str, Any], key: str, read: Callable[[Any], Value]
+) -> dict[Any, Value]:
     with reading(path, repr(key)):
         found = {record["id"]: read(record) for record in document[key]}
         if len(found) < len(document[key]):

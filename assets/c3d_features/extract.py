@@ -1,4 +1,5 @@
 import shutil
+from itertools import batched
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -6,7 +7,6 @@ import pyarrow as pa
 
 from showtell.assets.cores import CORES, decoder_threads
 from showtell.assets.fitting import WEIGHTS
-from showtell.assets.groups import in_groups
 from showtell.assets.networks import loaded_once
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
@@ -44,7 +44,7 @@ def extract(step: Step) -> Outcome:
         path, info = step.source(video), step.videos[video].info
         found = clips(path, info, settings.fps, side, settings.stride, step.compute.device, threads)
         rows = ((clip.start_s, clip.end_s, vector) for clip, vector in network.map(step.until_stopped(found)))
-        columns = (zip(*block, strict=True) for block in in_groups(rows, BLOCK_ROWS))
+        columns = (zip(*block, strict=True) for block in batched(rows, BLOCK_ROWS))
         blocks = (
             ({"start_s": starts, "end_s": ends}, np.stack(vectors)) for starts, ends, vectors in columns
         )

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping
-from itertools import chain, islice
+from itertools import batched, chain, islice
 
 import ray
 from ray.exceptions import RayError
@@ -11,7 +11,6 @@ from showtell.assets.cluster.crew import DEATHS, Actor, Crew, answer
 from showtell.assets.cluster.trial import CONTROLS, KILLER, Trial
 from showtell.assets.cluster.worker import Done, Snapshot
 from showtell.assets.errors import BadFile, ShowtellError
-from showtell.assets.groups import in_groups
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.incremental import Facts
@@ -32,7 +31,7 @@ def on_cluster(step: Step, pending: Mapping[str, str], stored: Manifest) -> Gene
     """`pending` gives a video for each key. Yields their entries, in any order."""
     sound = list(islice((video for video, entry in stored.items() if entry.reason is None), CONTROLS))
     try:
-        for group in in_groups(pending, ROUND):
+        for group in batched(pending, ROUND):
             work = Round(step, {pending[key]: key for key in group}, sound)
             try:
                 yield from work.entries()

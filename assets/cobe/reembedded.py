@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import batched
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from showtell.assets.cobe.dataset import CobeData
-from showtell.assets.groups import in_groups
 from showtell.assets.shards.reader import Shards
 from showtell.assets.step import Step
 from showtell.assets.store.folder import Row
@@ -36,7 +36,7 @@ class ReembeddedData(CobeData):
             for match in self.step.store.result_of(matched, video).read_rows():
                 if (mention := (" ".join(match["sentence"]), match["label"])) in mentions:
                     matches.setdefault(mention, match)
-        for group in in_groups(sorted(matches), SENTENCES_AT_ONCE):
+        for group in batched(sorted(matches), SENTENCES_AT_ONCE):
             vectors = vectors_of([matches[mention] for mention in group], encoder)
             self.vectors |= zip(group, vectors, strict=True)
 

@@ -44,7 +44,7 @@ def detectron2_folder() -> Path:
     """Found without importing it, which takes seconds."""
     if not (spec := find_spec("detectron2")):
         raise ShowtellError(
-            "This detector needs detectron2, which is not installed. Get it from conda-forge."
+            "This detector needs detectron2, which is not installed. `make setup` gets it, given conda."
         )
     return Path(str(spec.origin)).parent
 

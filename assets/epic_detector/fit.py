@@ -60,7 +60,7 @@ def train_detector(step: Step, backbone: Pretrained, result: Folder) -> Facts:
     settings = step.settings.epic
     if settings.engine == "detectron2" and not find_spec("detectron2"):
         raise ShowtellError(
-            "detectron2 is not installed. Get it from conda-forge, or set epic.engine=torchvision."
+            "detectron2 is not installed. Get it with `make setup` and conda, or set epic.engine=torchvision."
         )
     file = read_boxes(step.project.path(settings.boxes), noun_classes(step.project))
     boxed = [frame for frame in file.frames if frame.objects and frame.image]

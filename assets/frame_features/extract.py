@@ -1,3 +1,4 @@
+from itertools import batched
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -6,7 +7,6 @@ from PIL import Image
 
 from showtell.assets.cores import CORES
 from showtell.assets.frames.archive import read_pictures
-from showtell.assets.groups import in_groups
 from showtell.assets.networks import loaded_once
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
@@ -41,7 +41,7 @@ def extract(step: Step) -> Outcome:
         # Shrunk here, by as many cores as there are videos, so that a GPU does not wait for it.
         squares = (square(picture, side) for picture in read_pictures(step.result("frames", video), seconds))
         vectors = (vector for _, vector in network.map(step.until_stopped(squares)))
-        groups = zip(in_groups(seconds, BLOCK_ROWS), in_groups(vectors, BLOCK_ROWS), strict=True)
+        groups = zip(batched(seconds, BLOCK_ROWS), batched(vectors, BLOCK_ROWS), strict=True)
         blocks = (({"time_s": times}, np.stack(block)) for times, block in groups)
         return {"vectors": write_vectors(result, {"time_s": pa.int32()}, blocks)}
 

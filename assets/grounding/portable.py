@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ from PIL import Image
 from showtell.assets.errors import ShowtellError
 from showtell.assets.fitting import WEIGHTS
 from showtell.assets.frame_features.extract import GROUP
-from showtell.assets.groups import in_groups
 from showtell.assets.settings.schema import Frames
 from showtell.assets.step import Step
 from showtell.assets.videos.decode import clips, jpeg_frames
@@ -74,7 +74,7 @@ class FeatureMaker:
 
     def frame_rows(self, video: Path, info: VideoInfo) -> Rows:
         jpegs = jpeg_frames(video, info, self.card.get("jpeg_quality", Frames().jpeg_quality))
-        for group in in_groups(enumerate(jpegs), GROUP):
+        for group in batched(enumerate(jpegs), GROUP):
             pictures = (Image.open(io.BytesIO(jpeg)).convert("RGB") for _, jpeg in group)
             yield [float(second) for second, _ in group], self.image_encoder.encode(pictures)
 

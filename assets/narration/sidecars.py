@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import pycountry
 
@@ -54,10 +54,7 @@ class SubtitleStream(Protocol):
     def forced(self) -> bool: ...
 
 
-Stream = TypeVar("Stream", bound=SubtitleStream)
-
-
-def choose_stream(streams: Iterable[Stream], language: str) -> Stream | None:
+def choose_stream[Stream: SubtitleStream](streams: Iterable[Stream], language: str) -> Stream | None:
     """The first stream in the language, or else the first that names none.
 
     A forced stream only translates signs and foreign speech, so it is never the narration.

@@ -80,7 +80,7 @@ def leads_in(evidence: Evidence) -> np.ndarray:
         within = np.flatnonzero(starts_s < evidence.duration_s)  # subtitles may run past the end
         middles_s = (starts_s + np.minimum(ends_s, evidence.duration_s))[within] / 2
         times_s, sentences = np.concatenate([times_s, middles_s]), np.concatenate([sentences, within])
-    said = np.append(evidence.said.clip(0, 1), 0)[sentences]
+    said = np.concatenate([evidence.said.clip(0, 1), [0]])[sentences]
     return np.stack(
         [times_s, said, around[1 + np.minimum(times_s // window_s, len(seen)).astype(int)], sentences]
     )

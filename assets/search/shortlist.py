@@ -37,7 +37,8 @@ class Shortlister:
         starts_s, ends_s = starts_s + speakers * APART_S, ends_s + speakers * APART_S
         times_s, order = (rows + 0.5) * self.windows_s[showers] + showers * APART_S, np.argsort(starts_s)
         latest = np.append(order, -1)[starts_s[order].searchsorted(times_s, "right") - 1]
-        heard = np.where(times_s <= np.append(ends_s, 0)[latest], np.append(said, 0)[latest], least_said)
+        latest_end_s, latest_said = (np.concatenate([column, [0]])[latest] for column in (ends_s, said))
+        heard = np.where(times_s <= latest_end_s, latest_said, least_said)
         hopes = np.concatenate([mix(said, least_seen, weight), mix(heard, seen, weight)])
         best_first = np.concatenate([speakers, showers])[np.argsort(-hopes, kind="stable")]
         chosen = sorted(list(dict.fromkeys(best_first.tolist()))[:count])

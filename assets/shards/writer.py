@@ -7,14 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import batched, chain
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from showtell.assets.errors import BadFile, Damaged
-from showtell.assets.groups import in_groups
 from showtell.assets.shards.integrity import damaged_tars, members_in
 from showtell.assets.shards.reader import INDEX_CHECKSUM, INDEX_SCHEMA, Shards, index_name, size_of
 from showtell.assets.stage import Outcome, Summary
@@ -178,7 +177,7 @@ class ShardUpdate:
         self.clear_strays()
         options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
         with pa.ipc.new_stream(self.added, INDEX_SCHEMA, options=options) as stream:
-            for rows in in_groups(self.written_rows(), ROWS_AT_ONCE):
+            for rows in batched(self.written_rows(), ROWS_AT_ONCE):
                 stream.write(pa.Table.from_pylist(rows, INDEX_SCHEMA))
 
     def index(self) -> Iterator[pa.Table]:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import batched
 from typing import IO, Any
 
 import pyarrow as pa
@@ -14,7 +15,6 @@ import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
-from showtell.assets.groups import in_groups
 from showtell.assets.store.addresses import version_of
 from showtell.assets.store.keys import digest
 
@@ -203,7 +203,7 @@ class Folder:
         return self.read_table(name, without="vector").to_pylist()
 
     def write_rows(self, rows: Iterable[Row], schema: pa.Schema, name: str = ROWS) -> int:
-        groups = in_groups(rows, ROWS_AT_ONCE)
+        groups = batched(rows, ROWS_AT_ONCE)
         return self.write_tables((pa.Table.from_pylist(group, schema) for group in groups), schema, name)
 
     def write_tables(self, tables: Iterable[pa.Table], schema: pa.Schema, name: str = ROWS) -> int:

@@ -1,8 +1,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-
-from showtell.assets.groups import in_groups
+from itertools import batched
 
 as_json = json.JSONEncoder(sort_keys=True).encode
 
@@ -17,7 +16,7 @@ def digest_lists(*lists: Iterable[object]) -> str:
     hashed = hashlib.sha256(b"[")
     for number, values in enumerate(lists):
         hashed.update(b", [" if number else b"[")
-        for later, group in enumerate(in_groups(values, 10_000)):
+        for later, group in enumerate(batched(values, 10_000)):
             hashed.update(f"{', ' if later else ''}{as_json(group)[1:-1]}".encode())
         hashed.update(b"]")
     hashed.update(b"]")

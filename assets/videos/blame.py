@@ -9,17 +9,16 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 from showtell.assets.errors import BadFile, ShowtellError
 from showtell.assets.source_files import read_through, reading
 from showtell.assets.videos.process import require_working
 
-Rest = ParamSpec("Rest")
-Item = TypeVar("Item")
 
-
-def checks_blame(read: Callable[Concatenate[Path, Rest], Item]) -> Callable[Concatenate[Path, Rest], Item]:
+def checks_blame[**Rest, Item](
+    read: Callable[Concatenate[Path, Rest], Item],
+) -> Callable[Concatenate[Path, Rest], Item]:
     """For a function that reads the video named by its first argument."""
 
     @wraps(read)
@@ -30,7 +29,7 @@ def checks_blame(read: Callable[Concatenate[Path, Rest], Item]) -> Callable[Conc
     return checked
 
 
-def stream_checks_blame(
+def stream_checks_blame[**Rest, Item](
     read: Callable[Concatenate[Path, Rest], Generator[Item, None, None]],
 ) -> Callable[Concatenate[Path, Rest], Generator[Item, None, None]]:
     """The same for a generator."""

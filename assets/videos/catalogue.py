@@ -1,11 +1,11 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import batched
 
 import pyarrow as pa
 
 from showtell.assets.cores import CORES
 from showtell.assets.errors import ShowtellError
-from showtell.assets.groups import in_groups
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
 from showtell.assets.store.folder import ROWS_AT_ONCE, Folder, Row, as_list
@@ -85,7 +85,7 @@ def catalogue(step: Step) -> Outcome:
         row = {"id": video, "video": path, "bytes": files[path].size, "split": splits[video]}
         return row | {name: info[name] for name in SHAPE} | {"subtitles": subtitles.get(path)}
 
-    groups = in_groups(map(row_of, sorted(usable, key=usable.__getitem__)), ROWS_AT_ONCE)
+    groups = batched(map(row_of, sorted(usable, key=usable.__getitem__)), ROWS_AT_ONCE)
     tables = [pa.Table.from_pylist(group, SCHEMA) for group in groups]
     left_out = {BEYOND_LIMIT: contents.beyond_limit, "unfinished": len(contents.skipped)}
     skipped = ", ".join(contents.skipped[:SKIPPED_NAMED])

@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice, repeat
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from ffmpeg.nodes import FilterableStream
@@ -36,11 +36,10 @@ TIMES_PER_RUN = 3000
 
 Size = tuple[int, int]  # width, height
 Pictures = Generator[np.ndarray, None, None]  # uint8, height x width x 3, RGB
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
-class Output(Generic[Item]):
+class Output[Item]:
     """What to make of each upright picture, and with what."""
 
     size: Size
@@ -55,7 +54,7 @@ def count_times(duration_s: float, fps: float) -> int:
     return max(1, int(np.ceil((duration_s - SLACK_S) * fps)))
 
 
-def pictures_at_rate(
+def pictures_at_rate[Item](
     path: Path, info: VideoInfo, fps: float, output: Output[Item]
 ) -> Generator[Item, None, None]:
     """The picture on screen at each of 0, 1/fps, 2/fps, ... inside the video."""
@@ -67,7 +66,7 @@ def pictures_at_rate(
     return _by_the_fastest_way(path, info, np.arange(count) / fps, output, by_ffmpeg)
 
 
-def pictures_at_times(
+def pictures_at_times[Item](
     path: Path, info: VideoInfo, times_s: Sequence[float], output: Output[Item]
 ) -> Generator[Item, None, None]:
     """The picture on screen at each of the ascending times; outside the video, the first or the last."""
@@ -90,7 +89,7 @@ def pictures_at_times(
 
 
 @stream_checks_blame
-def _by_the_fastest_way(
+def _by_the_fastest_way[Item](
     path: Path, info: VideoInfo, times_s: np.ndarray, output: Output[Item], by_ffmpeg: Callable[..., Pictures]
 ) -> Generator[Item, None, None]:
     given = 0
@@ -115,7 +114,7 @@ def _by_the_fastest_way(
         yield from map(output.finish, islice(pictures, given, None))
 
 
-def _sparse(
+def _sparse[Item](
     path: Path, info: VideoInfo, times_s: np.ndarray, output: Output[Item]
 ) -> Generator[Item, None, None]:
     from showtell.assets.videos.sparse import Source, sparse_pictures  # PyAV is slow to import

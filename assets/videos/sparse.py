@@ -9,7 +9,6 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import av
 import numpy as np
@@ -22,8 +21,6 @@ from av.video.stream import VideoStream
 
 from showtell.assets.videos.process import Filter
 from showtell.assets.videos.worker import Declined, open_video
-
-Item = TypeVar("Item")
 
 # In H.264 and HEVC a key frame may be followed by pictures that refer back past it. An IDR picture is not.
 IDR: dict[str, Callable[[int], bool]] = {
@@ -51,7 +48,7 @@ class Plan:
     needed: np.ndarray  # for each packet, whether it or a later one in its group is wanted
 
 
-def sparse_pictures(
+def sparse_pictures[Item](
     path: Path,
     source: Source,
     times_s: np.ndarray,
@@ -76,7 +73,7 @@ def sparse_pictures(
                 graph, first_look = _graph(frame, filters), look
             if look != first_look or size != source.size or frame.interlaced_frame or frame.is_corrupt:
                 raise Declined
-            frame.chroma_location = 0  # unspecified: ffmpeg 8 and earlier scale without regard to it
+            frame.chroma_location = 0  # unspecified: ffmpeg 9.0 and earlier scale without regard to it
             graph.vpush(frame)
             item = finish(graph.vpull().to_ndarray())
             while filled < len(plan.pts) and plan.pts[filled] == frame.pts:

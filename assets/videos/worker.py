@@ -16,7 +16,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate
 
 from showtell.assets.errors import ShowtellError
 from showtell.assets.videos import process
@@ -24,8 +24,6 @@ from showtell.assets.videos import process
 if TYPE_CHECKING:
     from av.container import InputContainer
 
-Rest = ParamSpec("Rest")
-Item = TypeVar("Item")
 
 IDLE_S = 20  # after which a worker ends, and leaves its memory to training
 BATCH_ITEMS, BATCH_S = 16, 0.2  # items are sent together, as each message takes the caller's GIL
@@ -81,7 +79,7 @@ def stop_idle_workers() -> None:
             _idle.pop().stop()
 
 
-def in_worker(
+def in_worker[**Rest, Item](
     job: Callable[Concatenate[Path, Rest], Iterable[Item]],
     path: Path,
     /,

@@ -1,11 +1,11 @@
 from functools import partial
+from itertools import batched
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from showtell.assets.cores import CORES
-from showtell.assets.groups import in_groups
 from showtell.assets.networks import loaded_once
 from showtell.assets.stage import Outcome, Summary
 from showtell.assets.step import Step
@@ -55,7 +55,7 @@ def embed(step: Step) -> Outcome:
         matches = step.result("narration_matches", video).read_rows()
         vectors = (vector for _, vector in loaded().map(step.until_stopped(matches))) if matches else ()
         groups = zip(
-            *(in_groups(part, SENTENCES_AT_ONCE) for part in (range(len(matches)), vectors)), strict=True
+            *(batched(part, SENTENCES_AT_ONCE) for part in (range(len(matches)), vectors)), strict=True
         )
         blocks = (({"match": numbers}, np.stack(block)) for numbers, block in groups)
         return {"vectors": write_vectors(result, {"match": pa.int32()}, blocks)}

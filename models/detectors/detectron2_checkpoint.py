@@ -1,14 +1,17 @@
 """Anyone's detectron2 detector, from its configuration and weights. Imported only when asked for."""
 
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
+import showtell.models.detectors.detectron2_import  # noqa: F401
+
+# isort: split
 import numpy as np
 import torch
+from detectron2 import _C as compiled
 from detectron2.checkpoint.c2_model_loading import align_and_update_state_dicts
 from detectron2.config import CfgNode, get_cfg
 from detectron2.data.transforms import ResizeShortestEdge
@@ -23,9 +26,6 @@ from showtell.models.detectors.boxes import Boxes
 from showtell.models.detectors.detectron2_files import read_weights
 from showtell.models.devices import Compute, keep_float32
 from showtell.models.model_files import opening
-
-# About a call inside detectron2, which users can do nothing about.
-warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release")
 
 # Layers that a file may have and boxes do not need. The last two are ImageNet's classifier, in Detectron's.
 NOT_FOR_BOXES = re.compile(r"mask|keypoint|sem_seg|^fc1000\.|^pred\.")
@@ -79,6 +79,9 @@ def config_for_boxes(options: Mapping[str, Any], classes: int, device: str) -> C
         raise ValueError(f"a {model.META_ARCHITECTURE} gives no boxes with classes")
     if model.PROPOSAL_GENERATOR.NAME != "RPN":
         raise ValueError(f"its proposals must come from an RPN, not from {model.PROPOSAL_GENERATOR.NAME}")
+    can_deform = device != "cpu" and hasattr(compiled, "deform_conv_forward")
+    if any(model.RESNETS.DEFORM_ON_PER_STAGE) and not can_deform:
+        raise ValueError("its deformable convolutions need a GPU, and detectron2 built from its source")
     if config.INPUT.FORMAT not in ("RGB", "BGR"):
         raise ValueError(f"INPUT.FORMAT must be RGB or BGR, not {config.INPUT.FORMAT}")
     return config

@@ -1,8 +1,10 @@
 """detectron2's Faster R-CNN. Imported only when asked for, since detectron2 is not on PyPI."""
 
-import warnings
 from collections.abc import Sequence
 
+import showtell.models.detectors.detectron2_import  # noqa: F401
+
+# isort: split
 from detectron2.config import CfgNode, get_cfg
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import FPN, Backbone, GeneralizedRCNN, build_proposal_generator, build_roi_heads
@@ -14,9 +16,6 @@ from showtell.models.detectors.backbone import ASPECT_RATIOS, IMAGENET_MEAN, IMA
 from showtell.models.detectors.pictures import Example
 from showtell.models.devices import keep_float32
 from showtell.models.options import RcnnShape
-
-# About a call inside detectron2, which users can do nothing about.
-warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release")
 
 
 class BottomUp(Backbone):

@@ -1,3 +1,4 @@
+import os
 import threading
 
 import pytest
@@ -66,6 +67,16 @@ def test_a_batch_in_parts_trains_as_a_whole_one_does():
     batches = Batches(parted, schedule)
     resumed = load_batches(batches, range(12, 30), Compute())
     assert list(resumed) == [batches[number] for number in range(12, 30)] and batches[12] != batches[13]
+
+
+def test_a_gpus_loader_processes_take_a_task_that_cannot_be_pickled(monkeypatch):
+    class Local:
+        def __getitem__(self, number):
+            return number, os.getpid()
+
+    monkeypatch.setattr("showtell.models.loader.usable_cores", lambda: 2)
+    numbers, readers = zip(*load_batches(Local(), range(2, 6), Compute("cuda")), strict=True)
+    assert numbers == (2, 3, 4, 5) and os.getpid() not in readers
 
 
 def test_a_loss_that_is_not_finite_stops_training():

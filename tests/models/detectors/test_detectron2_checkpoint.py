@@ -17,7 +17,7 @@ PICTURES = [noise(120, 70, seed) for seed in range(2)]
 def test_a_set_up_from_conda_forge_has_detectron2():
     """Or every test of it would be skipped, and CI would pass."""
     if Path(sys.prefix).name == ".venv" and Path(sys.prefix, "conda-meta").is_dir():
-        import detectron2.modeling  # noqa: F401
+        import showtell.models.detectors.detectron2_import  # noqa: F401
     need_detectron2()
 
 
@@ -97,6 +97,7 @@ def test_what_does_not_fit_is_refused(tmp_path):
         ("MODEL.RESNETS.DEPTH", 152, r"res3\.4\.conv1\.weight is missing"),
         ("MODEL.POINT_HEAD.FC_DIM", 256, "no option MODEL.POINT_HEAD.FC_DIM"),
         ("MODEL.META_ARCHITECTURE", "ProposalNetwork", "gives no boxes with classes"),
+        ("MODEL.RESNETS.DEFORM_ON_PER_STAGE", [False, True, True, True], "need a GPU, and detectron2 built"),
         ("MODEL.FPN.OUT_CHANNELS", "many", "MODEL.FPN.OUT_CHANNELS"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -13,6 +13,7 @@ from showtell.assets.settings.presets import PAPER_RCNN
 from showtell.models.detectors.backbone import ResNetLevels, architecture_of
 from showtell.models.detectors.torchvision_rcnn import build_faster_rcnn, start_from
 from showtell.models.options import Pretrained, RcnnShape
+from tests.detectors import need_detectron2
 
 SMALL = RcnnShape(
     levels=(2, 3), channels=16, anchor_strides=8, pooled_side=3, head_width=24, test_proposals=200
@@ -21,10 +22,12 @@ SMALL = RcnnShape(
 
 def zoo_detector(path, shape):
     """detectron2's own network for the zoo's X-101 detector, with random weights, saved as the zoo does."""
-    model_zoo = pytest.importorskip("detectron2.model_zoo", reason="detectron2 comes from conda-forge only")
+    zoo = need_detectron2().__path__[0] + "/model_zoo/configs"
+    from detectron2.config import get_cfg
     from detectron2.modeling import build_model
 
-    config = model_zoo.get_config("COCO-Detection/faster_rcnn_X_101_32x8d_FPN_3x.yaml")
+    config = get_cfg()
+    config.merge_from_file(f"{zoo}/COCO-Detection/faster_rcnn_X_101_32x8d_FPN_3x.yaml")
     model, levels = config.MODEL, len(shape.levels)
     model.DEVICE = "cpu"
     if shape == SMALL:
