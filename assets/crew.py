@@ -67,7 +67,7 @@ def claim_gpu() -> str | None:
 class Crew:
     """This process's place among those that the launcher started."""
 
-    current: "Crew | None" = None
+    current: Crew | None = None
 
     def __init__(self) -> None:
         gpu = claim_gpu()

@@ -39,7 +39,7 @@ def building(step: Step, schedule: Schedule) -> Iterator[None]:
 
 
 def train_task(
-    step: Step, task: "Task", schedule: Schedule, result: Folder, score_name: str, data: object = None
+    step: Step, task: Task, schedule: Schedule, result: Folder, score_name: str, data: object = None
 ) -> Facts:
     """Trains, from the last save if there is one, and writes the curves.
 
@@ -86,7 +86,7 @@ def save_weights(result: Folder, model: Any, card: dict[str, Any]) -> None:
     result.write(WEIGHTS, pack(model, card))
 
 
-def plot_history(history: "History", score_name: str) -> bytes:
+def plot_history(history: History, score_name: str) -> bytes:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9, 3.2), layout="constrained")

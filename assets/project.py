@@ -34,7 +34,7 @@ class Project:
     experiment: Experiment = field(default_factory=Experiment)
 
     @classmethod
-    def open(cls, folder: str | Path) -> "Project":
+    def open(cls, folder: str | Path) -> Project:
         folder = Path(folder).expanduser()
         require_project(folder)
         return cls(folder.resolve(), read_settings(folder, {}))

@@ -77,7 +77,7 @@ class Stage:
     # Whether it reads a whole tree of files. If not, its inputs, settings and stamps tell when it has work.
     scans: Callable[[Settings], bool] = lambda settings: False
     checks: tuple[Check, ...] = ()
-    review: "Stage | None" = None  # runs after it, for its checks, and is no asset of its own
+    review: Stage | None = None  # runs after it, for its checks, and is no asset of its own
 
     @property
     def upstreams(self) -> tuple[str, ...]:
@@ -96,7 +96,7 @@ class Stage:
             return "Set videos.folder: this project has only grounding.feature_files."
         return self.off(settings)
 
-    def run(self, step: "Step") -> Outcome:
+    def run(self, step: Step) -> Outcome:
         return resolve_name(f"showtell.assets.{self.work}")(step)
 
     def settings_in(self, settings: Settings) -> dict[str, Any]:

@@ -61,7 +61,7 @@ class Step:
         return read_library(self.store.ancestry(list(self.inputs.values()))["videos"])
 
     @cached_property
-    def compute(self) -> "Compute":
+    def compute(self) -> Compute:
         from showtell.models.devices import choose_compute
 
         try:

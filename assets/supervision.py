@@ -49,7 +49,7 @@ class Annotations[Label]:
         else:
             self.unknown.append(name)
 
-    def fit(self: "Annotations[Moment]", video: str, duration_s: float) -> list[Moment]:
+    def fit(self: Annotations[Moment], video: str, duration_s: float) -> list[Moment]:
         """Cuts a video's moments to its real length, which the files may not know."""
         fitted = MomentFile()
         for moment in self.by_video.get(video, []):

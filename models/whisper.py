@@ -42,7 +42,7 @@ class Heard(NamedTuple):
     start_s: float
     end_s: float
 
-    def later_by(self, by_s: float) -> "Heard":
+    def later_by(self, by_s: float) -> Heard:
         words = [(text, start_s + by_s, end_s + by_s) for text, start_s, end_s in self.words]
         return Heard(words, self.log_probability, self.start_s + by_s, self.end_s + by_s)
 

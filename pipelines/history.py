@@ -25,7 +25,7 @@ def dagster_home(project: Project) -> Path:
     return home
 
 
-def open_instance(project: Project, overrides: dict[str, Any]) -> "dg.DagsterInstance":
+def open_instance(project: Project, overrides: dict[str, Any]) -> dg.DagsterInstance:
     """On the storage that the project's dagster.yaml names."""
     import dagster as dg
     from sqlalchemy.exc import DatabaseError

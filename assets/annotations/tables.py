@@ -48,7 +48,7 @@ def read_rows(path: Path, text: str, required: Columns, optional: Columns | None
             yield Row(place, {name: cells[index] for name, index in columns.items()}, separator)
 
 
-def cell_reader(lines: list[str], separator: str) -> "Reader":
+def cell_reader(lines: list[str], separator: str) -> Reader:
     if separator == "\t":
         lines = [_OPENS_WITH_QUOTATION.sub(_quoted, line) for line in lines]
     # Strict, or a quote left open would swallow the rows below it.
@@ -69,7 +69,7 @@ def list_cell(cell: str) -> list[Any]:
     """EPIC-KITCHENS writes lists as Python literals."""
     try:
         value = ast.literal_eval(cell or "[]")
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         value = None
     if not isinstance(value, list):
         raise ValueError(f"{cell!r} is not a list in square brackets")

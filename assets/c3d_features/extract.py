@@ -26,7 +26,7 @@ BLOCK_ROWS = 64
 
 
 def extract(step: Step) -> Outcome:
-    def load() -> tuple[int, "Batcher[Clip, np.ndarray]"]:
+    def load() -> tuple[int, Batcher[Clip, np.ndarray]]:
         from showtell.models.batching import Batcher
         from showtell.models.c3d import C3D, ClipEncoder
 

@@ -27,7 +27,7 @@ def refuse(video: str, result: Folder) -> Facts:
     raise BadFile(KILLER)
 
 
-def on_cluster(step: Step, pending: Mapping[str, str], stored: Manifest) -> Generator[Entry, None, None]:
+def on_cluster(step: Step, pending: Mapping[str, str], stored: Manifest) -> Generator[Entry]:
     """`pending` gives a video for each key. Yields their entries, in any order."""
     sound = list(islice((video for video, entry in stored.items() if entry.reason is None), CONTROLS))
     try:

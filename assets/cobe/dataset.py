@@ -48,5 +48,5 @@ class CobeData:
         things = self.shards.header(row)["things"]
         return [things[number].get("sentence", "") for number in kept]
 
-    def embed(self, frames: Collection[Frame], encoder: "WordEncoder") -> None:
+    def embed(self, frames: Collection[Frame], encoder: WordEncoder) -> None:
         """Readies `words` for these frames. The shards hold their vectors already."""

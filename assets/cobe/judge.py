@@ -39,7 +39,7 @@ class TupleJudge:
         truth: Truth,
         train: Sequence[Frame],
         checkpoint: Folder,
-        load: Callable[[Folder], "TupleDetector"],
+        load: Callable[[Folder], TupleDetector],
         track: Callable[[Iterable[Any], int], Iterable[Any]],
         footage: Footage,
         shared_only: bool = False,
@@ -66,7 +66,7 @@ class TupleJudge:
         self.samples = {"frames": len(self.frames)} | scored | {"videos": self.scoring.videos}
         self.lack = None if any(scored.values()) else "There is no score: no box has a known tuple."
 
-    def detect(self, detector: "TupleDetector") -> list[Boxes]:
+    def detect(self, detector: TupleDetector) -> list[Boxes]:
         from showtell.models.cobe.noun_detector import CrossedDetector
 
         asked, scenes = detector.embed_tuples(self.tuples), self.track(self.truth.scenes, len(self.frames))
@@ -126,7 +126,7 @@ class CobeJudge(TupleJudge):
             self.lack = f"There is no score: no {split} box has a known (noun, context) tuple."
 
 
-def load_detector(step: Step, checkpoint: Folder) -> "TupleDetector":
+def load_detector(step: Step, checkpoint: Folder) -> TupleDetector:
     with step.loading():
         from showtell.models.cobe.loading import load_tuple_detector
 

@@ -43,7 +43,7 @@ class LabelledData:
     def picture(self, frame: Frame) -> Image.Image:
         return open_picture(self.folder / frame.key)
 
-    def embed(self, frames: Collection[Frame], encoder: "WordEncoder") -> None:
+    def embed(self, frames: Collection[Frame], encoder: WordEncoder) -> None:
         """There is no sentence, so a noun's vector is that of "the <noun>"."""
         nouns = sorted({thing.noun for frame in frames for thing in frame.things})
         states = encoder.encode([["the", *noun.split()] for noun in nouns])

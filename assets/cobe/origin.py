@@ -41,7 +41,7 @@ class Origin:
             return trace(self.project.store, [self.state])
         return {"checkpoint": {"key": "", "path": self.name}, "videos": {}, "assets": {}}
 
-    def load(self, compute: "Compute") -> "TupleDetector":
+    def load(self, compute: Compute) -> TupleDetector:
         from showtell.models.cobe.loading import load_tuple_detector
 
         locate = partial(relocate, self.project) if self.project else lambda model: model

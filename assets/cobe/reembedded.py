@@ -26,7 +26,7 @@ class ReembeddedData(CobeData):
     def mentions(self, frame: Frame) -> list[tuple[str, str]]:
         return list(zip(self.sentences(frame), (thing.noun for thing in frame.things), strict=True))
 
-    def embed(self, frames: Collection[Frame], encoder: "WordEncoder") -> None:
+    def embed(self, frames: Collection[Frame], encoder: WordEncoder) -> None:
         # The shards have the sentences, but not which of their words name the noun.
         matched = self.step.store.ancestry([self.step.inputs["cobe_shards"]])["narration_matches"]
         wanted, matches = defaultdict[str, set[tuple[str, str]]](set), dict[tuple[str, str], Row]()

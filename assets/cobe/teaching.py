@@ -23,7 +23,7 @@ def classes_of(lesson: Lesson) -> list[tuple[str, str]]:
 
 def build(
     step: Step, lesson: Lesson, backbone: Pretrained, language_model: Pretrained
-) -> "CobeDetector | ClassDetector":
+) -> CobeDetector | ClassDetector:
     settings = step.settings.cobe
     with building(step, lesson.schedule):
         from showtell.models.cobe.class_detector import ClassDetector
@@ -47,14 +47,14 @@ def build(
     return detector
 
 
-def reopen(step: Step, lesson: Lesson, checkpoint: Folder) -> "CobeDetector | ClassDetector":
+def reopen(step: Step, lesson: Lesson, checkpoint: Folder) -> CobeDetector | ClassDetector:
     with building(step, lesson.schedule):
         from showtell.models.cobe.loading import load_network
 
         return load_network(checkpoint.read(WEIGHTS), step.compute, step.relocate)
 
 
-def task_of(detector: "CobeDetector | ClassDetector", lesson: Lesson, is_trained: bool) -> "Task":
+def task_of(detector: CobeDetector | ClassDetector, lesson: Lesson, is_trained: bool) -> Task:
     from showtell.models.cobe.class_detector import ClassDetector
     from showtell.models.cobe.class_task import ClassTask
     from showtell.models.cobe.task import CobeTask
@@ -72,7 +72,7 @@ def task_of(detector: "CobeDetector | ClassDetector", lesson: Lesson, is_trained
 
 
 def teach(
-    step: Step, detector: "CobeDetector | ClassDetector", lesson: Lesson, result: Folder, is_trained: bool
+    step: Step, detector: CobeDetector | ClassDetector, lesson: Lesson, result: Folder, is_trained: bool
 ) -> Facts:
     task = task_of(detector, lesson, is_trained)
     facts = train_task(

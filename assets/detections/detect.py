@@ -41,7 +41,7 @@ def as_rows(boxes: Boxes, labels: Mapping[int, str], second: int, size: tuple[in
             yield {"time_s": second, "label": labels[label], "score": round(score, 4), "box": box}
 
 
-def load_detector(step: Step, labeller: Labeller) -> "Batcher[Image.Image, Boxes]":
+def load_detector(step: Step, labeller: Labeller) -> Batcher[Image.Image, Boxes]:
     from showtell.models.batching import Batcher
 
     network = partial(labeller.load().detect, min_score=step.settings.detector.min_score)

@@ -13,15 +13,15 @@ HELD_OUT_MAP, TRAINING_MAP = "held-out mAP", "mAP on its training pictures"
 MOST_SCORED = 500  # pictures
 
 
-def thinned(pictures: Sequence["BoxedPicture"]) -> Sequence["BoxedPicture"]:
+def thinned(pictures: Sequence[BoxedPicture]) -> Sequence[BoxedPicture]:
     return pictures[:: 1 + len(pictures) // MOST_SCORED]
 
 
-def count_boxes(pictures: Sequence["BoxedPicture"]) -> Counter[int]:
+def count_boxes(pictures: Sequence[BoxedPicture]) -> Counter[int]:
     return Counter(label for _, boxes in pictures for label in boxes.labels.tolist())
 
 
-def score_detector(task: "DetectorTask", labels: list[str]) -> Facts:
+def score_detector(task: DetectorTask, labels: list[str]) -> Facts:
     """A set too small to spare a video is scored on what it trained on, under a name that says so."""
     from showtell.models.detectors.metrics import mean_of
 

@@ -25,7 +25,7 @@ BLOCK_ROWS = 256
 def extract(step: Step) -> Outcome:
     model, side = step.pin(step.settings.frame_features.model), step.settings.frame_features.side
 
-    def load() -> "Batcher[Image.Image, np.ndarray]":
+    def load() -> Batcher[Image.Image, np.ndarray]:
         from showtell.models.batching import Batcher
         from showtell.models.image_encoder import ImageEncoder
 

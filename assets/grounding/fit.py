@@ -26,7 +26,7 @@ def build_task(
     train: list[Query],
     val: list[Query],
     timeline: Callable[[str], Timeline],
-) -> "PyramidTask | PaperTask":
+) -> PyramidTask | PaperTask:
     from showtell.models.grounding.paper.task import PaperTask
     from showtell.models.grounding.pyramid.task import PyramidTask
 

@@ -45,7 +45,7 @@ def read_sentences(result: Folder) -> list[Sentence]:
     return [[Word(row["word"], row["start_s"], row["end_s"]) for row in rows] for _, rows in sentences]
 
 
-def load_transcriber(step: Step, model: Pretrained) -> "Transcriber":
+def load_transcriber(step: Step, model: Pretrained) -> Transcriber:
     from showtell.models.speech import Transcriber
 
     language = step.settings.narration.language

@@ -55,7 +55,7 @@ class Vocabulary:
 class ObjectFinder:
     """One may be shared by threads, whose calls to the networks take turns."""
 
-    def __init__(self, origin: Origin, compute: "Compute") -> None:
+    def __init__(self, origin: Origin, compute: Compute) -> None:
         from showtell.models.cobe.detector import CobeDetector
         from showtell.models.text_encoders import TransformerWords
 

@@ -47,7 +47,7 @@ def build(step: Step) -> Outcome:
     if lack := why_not_indexable(step.store, step.inputs.get(CHECKPOINT)):
         return Outcome({}, lambda _: Summary({"vectors": 0}, [f"No objects are indexed. {lack}"]))
 
-    def load() -> "tuple[Batcher[Image.Image, Objects], np.ndarray]":
+    def load() -> tuple[Batcher[Image.Image, Objects], np.ndarray]:
         from showtell.models.batching import Batcher
 
         finder = ObjectFinder(origin_of(step.project, step.inputs[CHECKPOINT]), step.compute)

@@ -68,7 +68,7 @@ class ObjectSearch:
         self.project, self.turn = project, Lock()
         self.loaded: IndexedObjects | None = None
 
-    def current(self) -> "IndexedObjects":
+    def current(self) -> IndexedObjects:
         """Raises `NoObjects`. Calling it ahead of the first query makes that one quick too."""
         with self.turn:
             if off := object_index.off_in(self.project.settings):
@@ -82,7 +82,7 @@ class ObjectSearch:
 class IndexedObjects:
     """The library and its index at one time, with the checkpoint that made the index. Never changes."""
 
-    def __init__(self, project: Project, earlier: "IndexedObjects | None") -> None:
+    def __init__(self, project: Project, earlier: IndexedObjects | None) -> None:
         self.store = store = project.store
         self.numbers, state = state_numbers(store, ASSETS), store.current(object_index.name)
         if not state or not state.size:

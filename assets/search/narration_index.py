@@ -29,7 +29,7 @@ PACKING = Packing()
 MODEL = "model.json"  # in the state's folder
 
 
-def indexed(sentences: list[Sentence], encoder: "SentenceEncoder") -> tuple[dict[str, list], np.ndarray]:
+def indexed(sentences: list[Sentence], encoder: SentenceEncoder) -> tuple[dict[str, list], np.ndarray]:
     """One video's columns, and its vectors."""
     texts = [" ".join(word.text for word in words) for words in sentences]
     starts_s, ends_s = [words[0].start_s for words in sentences], [words[-1].end_s for words in sentences]
@@ -41,7 +41,7 @@ def indexed(sentences: list[Sentence], encoder: "SentenceEncoder") -> tuple[dict
 def build(step: Step) -> Outcome:
     model = step.pin(step.settings.search.sentence_model)
 
-    def load() -> "SentenceEncoder":
+    def load() -> SentenceEncoder:
         from showtell.models.sentence_encoder import SentenceEncoder
 
         return SentenceEncoder(model, step.compute)

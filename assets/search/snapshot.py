@@ -49,7 +49,7 @@ class Eyes:
 
 
 class Snapshot:
-    def __init__(self, project: Project, earlier: "Snapshot | None") -> None:
+    def __init__(self, project: Project, earlier: Snapshot | None) -> None:
         """Takes from `earlier` all that has not changed."""
         store, self.project, self.numbers = project.store, project, state_numbers(project.store, ASSETS)
         spoken, shown = store.require("narration_index"), store.current("moment_index")

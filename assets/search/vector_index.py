@@ -42,7 +42,7 @@ class Part:
 class VectorIndex:
     """Never changes, so any number of threads may search it. Scores are inner products."""
 
-    def __init__(self, store: Store, state: State, earlier: "VectorIndex | None" = None) -> None:
+    def __init__(self, store: Store, state: State, earlier: VectorIndex | None = None) -> None:
         """What `earlier` has already read is not read again."""
         self.store, self.state, self.videos = store, state, videos_of(state.manifest)
         members = {item: entry.facts["videos"] for item, entry in segments_of(state.manifest).items()}

@@ -29,7 +29,7 @@ def members_in(folder: Folder, tar: str) -> dict[str, list[Row]]:
 def matches_index(folder: Folder, tar: str, rows: list[Row]) -> bool:
     try:
         found = members_in(folder, tar)
-    except (FileNotFoundError, tarfile.TarError):
+    except FileNotFoundError, tarfile.TarError:
         return False
     return [(key, len(members)) for key, members in found.items()] == [
         (row["key"], len(row["members"])) for row in rows

@@ -66,7 +66,7 @@ class Shards:
             self.about: dict[str, Any] = json.loads(pq.read_schema(file).metadata[b"about"])
 
     @classmethod
-    def of(cls, store: Store, state: State) -> "Shards":
+    def of(cls, store: Store, state: State) -> Shards:
         folder, index = store.root / state.record.location, index_name(state.record.number)
         with suppress(FileNotFoundError, pa.ArrowInvalid):
             if not state.folder.has(INDEX_CHECKSUM):  # 0.1.0 wrote none, so only reading it shows damage

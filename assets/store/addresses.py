@@ -66,7 +66,7 @@ def remote_faults_explained() -> Iterator[None]:
     """A server's client raises errors of its own kinds, which are no fault of the code."""
     try:
         yield
-    except (ShowtellError, OSError):
+    except ShowtellError, OSError:
         raise
     except Exception as error:
         modules = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)}

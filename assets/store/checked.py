@@ -33,7 +33,7 @@ class Checked:
         self.listings: dict[str, dict[str, int]] = {}
 
     @cached_property
-    def last(self) -> "Saved":
+    def last(self) -> Saved:
         with suppress(FileNotFoundError):
             return Saved(self.root.read(self.name))
         return Saved()

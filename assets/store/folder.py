@@ -55,7 +55,7 @@ class Folder:
             return self.system
         return connected(self.system, os.getpid(), None if self.system.async_impl else threading.get_ident())
 
-    def __truediv__(self, name: str) -> "Folder":
+    def __truediv__(self, name: str) -> Folder:
         return Folder(self.system, f"{self.path}/{name}")
 
     @property
@@ -78,7 +78,7 @@ class Folder:
         found = self.fs.ls(self.path, detail=False) if self.fs.exists(self.path) else []
         return sorted(path.rstrip("/").rpartition("/")[2] for path in found if path != f"{self.path}/")
 
-    def numbered(self, number: int) -> "Folder":
+    def numbered(self, number: int) -> Folder:
         """One of a series without end, which goes into a subfolder for each thousand after the first."""
         name = f"{number:06d}"
         if number < 1000 or self.has(name):  # 0.1.0 kept them all side by side
@@ -124,7 +124,7 @@ class Folder:
     def marker(self) -> Row | None:
         try:
             marker = self.read_json(MARKER)
-        except (FileNotFoundError, ValueError):  # never written, or cut short by a crash
+        except FileNotFoundError, ValueError:  # never written, or cut short by a crash
             return None
         if not isinstance(marker, dict):
             return None
@@ -160,7 +160,7 @@ class Folder:
                 return sum(listing.get(name, 0) for name in names) % 2**63
             # fsspec takes several times as long, and every run does this for every result.
             stats = [os.stat(f"{self.path}/{name}") for name in names]  # noqa: PTH116
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return 0
         return sum([stat.st_size + stat.st_ctime_ns for stat in stats]) % 2**63
 

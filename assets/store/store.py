@@ -29,7 +29,7 @@ class Store:
         try:
             # Not by its seal, which a newer format may make in another way.
             version = self.root.read_json(f"format/{MARKER}")["version"]
-        except (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError, KeyError):
+        except FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError, KeyError:
             version = FORMAT_VERSION
         except Exception as error:  # the first request to a server, whose client has errors of its own
             raise ShowtellError(f"Cannot open the store at {self.name}: {error}") from error
@@ -93,7 +93,7 @@ class Store:
                 state = State(folder, Record(**marker), self.only)
                 if "checksums" not in marker:  # from 0.1.0, so only reading it can tell
                     folder.read_table(MANIFEST)
-            except (pydantic.ValidationError, pa.ArrowInvalid, FileNotFoundError):
+            except pydantic.ValidationError, pa.ArrowInvalid, FileNotFoundError:
                 return None
             self.opened[folder.path] = state
         return self.opened.get(folder.path)

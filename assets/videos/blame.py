@@ -30,12 +30,12 @@ def checks_blame[**Rest, Item](
 
 
 def stream_checks_blame[**Rest, Item](
-    read: Callable[Concatenate[Path, Rest], Generator[Item, None, None]],
-) -> Callable[Concatenate[Path, Rest], Generator[Item, None, None]]:
+    read: Callable[Concatenate[Path, Rest], Generator[Item]],
+) -> Callable[Concatenate[Path, Rest], Generator[Item]]:
     """The same for a generator."""
 
     @wraps(read)
-    def checked(path: Path, /, *args: Rest.args, **options: Rest.kwargs) -> Generator[Item, None, None]:
+    def checked(path: Path, /, *args: Rest.args, **options: Rest.kwargs) -> Generator[Item]:
         with _blame_checked(path, lambda: deque(read(path, *args, **options), maxlen=0)):
             yield from read(path, *args, **options)
 

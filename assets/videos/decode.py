@@ -74,7 +74,7 @@ def windows(frames: Iterable[np.ndarray], stride: int) -> Iterator[tuple[int, li
 
 
 @stream_checks_blame
-def audio_samples(path: Path, info: VideoInfo, rate: int = 16000) -> Generator[np.ndarray, None, None]:
+def audio_samples(path: Path, info: VideoInfo, rate: int = 16000) -> Generator[np.ndarray]:
     """Blocks of float32 mono, with sample n at second n/rate. A late start and gaps become silence."""
     if info.audio is None:
         return

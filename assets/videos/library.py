@@ -97,7 +97,7 @@ def read_files(videos: State | None) -> dict[str, Stored]:
     files: dict[str, Stored] = {}
     for batch in videos.folder.read_batches(FILES, FILES_SCHEMA.names):
         columns = list(map(as_list, batch.columns))
-        files.update(zip(columns[0], map(Stored, *columns), strict=True))
+        files.update(zip(columns[0], map(Stored, *columns, strict=True), strict=True))
     return files
 
 

@@ -35,7 +35,7 @@ HEARTBEAT_S = 5
 TIMES_PER_RUN = 3000
 
 Size = tuple[int, int]  # width, height
-Pictures = Generator[np.ndarray, None, None]  # uint8, height x width x 3, RGB
+Pictures = Generator[np.ndarray]  # uint8, height x width x 3, RGB
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,7 @@ def count_times(duration_s: float, fps: float) -> int:
     return max(1, int(np.ceil((duration_s - SLACK_S) * fps)))
 
 
-def pictures_at_rate[Item](
-    path: Path, info: VideoInfo, fps: float, output: Output[Item]
-) -> Generator[Item, None, None]:
+def pictures_at_rate[Item](path: Path, info: VideoInfo, fps: float, output: Output[Item]) -> Generator[Item]:
     """The picture on screen at each of 0, 1/fps, 2/fps, ... inside the video."""
     count, needed = count_times(info.duration_s, fps), count_times(info.picture.last_s - 1, fps)
 
@@ -68,7 +66,7 @@ def pictures_at_rate[Item](
 
 def pictures_at_times[Item](
     path: Path, info: VideoInfo, times_s: Sequence[float], output: Output[Item]
-) -> Generator[Item, None, None]:
+) -> Generator[Item]:
     """The picture on screen at each of the ascending times; outside the video, the first or the last."""
     if list(times_s) != sorted(times_s):
         raise ValueError("The times must be in ascending order.")
@@ -91,7 +89,7 @@ def pictures_at_times[Item](
 @stream_checks_blame
 def _by_the_fastest_way[Item](
     path: Path, info: VideoInfo, times_s: np.ndarray, output: Output[Item], by_ffmpeg: Callable[..., Pictures]
-) -> Generator[Item, None, None]:
+) -> Generator[Item]:
     given = 0
 
     def counted(items: Iterator[Item]) -> Iterator[Item]:
@@ -114,9 +112,7 @@ def _by_the_fastest_way[Item](
         yield from map(output.finish, islice(pictures, given, None))
 
 
-def _sparse[Item](
-    path: Path, info: VideoInfo, times_s: np.ndarray, output: Output[Item]
-) -> Generator[Item, None, None]:
+def _sparse[Item](path: Path, info: VideoInfo, times_s: np.ndarray, output: Output[Item]) -> Generator[Item]:
     from showtell.assets.videos.sparse import Source, sparse_pictures  # PyAV is slow to import
 
     picture = info.picture

@@ -73,12 +73,12 @@ def ffmpeg_input(**options: Any) -> FilterableStream:
     return ffmpeg.input(FILE, **INPUT_OPTIONS, **options)
 
 
-def run_ffmpeg(output: OutputStream, path: Path, extra_s: float = 0.0) -> Generator[bytes, None, None]:
+def run_ffmpeg(output: OutputStream, path: Path, extra_s: float = 0.0) -> Generator[bytes]:
     # With this threshold ffmpeg keeps every gap in the timestamps, for `breaks` to decide on.
     return run(output.compile(["ffmpeg", "-v", "error", "-dts_delta_threshold", "1e9"]), path, extra_s)
 
 
-def run(command: list[str], path: Path, extra_s: float = 0.0) -> Generator[bytes, None, None]:
+def run(command: list[str], path: Path, extra_s: float = 0.0) -> Generator[bytes]:
     """Yield the command's output as it comes. Closing the generator ends the process.
 
     The process may stay silent for `STALL_S + extra_s` seconds, not counting the time that the caller takes.
@@ -104,9 +104,7 @@ def require_working(program: str) -> None:
         raise ShowtellError(f"{program} does not work on this machine: {error}") from error
 
 
-def _run_once(
-    command: list[str], path: Path, extra_s: float, read_errors: list[str]
-) -> Generator[bytes, None, None]:
+def _run_once(command: list[str], path: Path, extra_s: float, read_errors: list[str]) -> Generator[bytes]:
     url = f"file:{path.absolute()}"  # which ffmpeg cannot take for an option or another protocol
     command = [url if word == FILE else word for word in command]
     try:
@@ -123,7 +121,7 @@ def _run_once(
             assert process.stdout and process.stderr
             yield from _read(process.stdout, process.stderr, log, STALL_S + extra_s)
             process.wait(STALL_S)
-        except (TimeoutError, subprocess.TimeoutExpired):
+        except TimeoutError, subprocess.TimeoutExpired:
             raise BadFile(f"{command[0]} hung on this file and was stopped. Re-encode it.") from None
         finally:
             process.kill()
@@ -134,7 +132,7 @@ def _run_once(
     read_errors += READ_ERROR.findall(text)
 
 
-def records(chunks: Generator[bytes, None, None], size: int) -> Generator[bytes, None, None]:
+def records(chunks: Generator[bytes], size: int) -> Generator[bytes]:
     """Regroup output into pieces of `size` bytes. The last may be shorter."""
     buffer = bytearray()
     try:

@@ -85,7 +85,7 @@ def in_worker[**Rest, Item](
     /,
     *args: Rest.args,
     **options: Rest.kwargs,
-) -> Generator[Item, None, None]:
+) -> Generator[Item]:
     """Yield what `job` yields, or raise `Declined`. Threads may call this at once: each gets a worker."""
     worker, state, was_ending = _take(), MORE, False
     try:
@@ -94,7 +94,7 @@ def in_worker[**Rest, Item](
         while state == MORE and worker.connection.poll(process.STALL_S):
             state, items = worker.connection.recv()
             yield from items
-    except (EOFError, OSError):
+    except EOFError, OSError:
         worker.raise_for_machine(path)
         was_ending = worker.has_served and worker.process.returncode == 0
     finally:
@@ -120,7 +120,7 @@ def _take() -> Worker:
         raise ShowtellError(f"Cannot start a decoder: {error}.") from error
 
 
-def open_video(path: Path) -> "InputContainer":
+def open_video(path: Path) -> InputContainer:
     """For a job."""
     import av
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 SENTENCES_AT_ONCE, GPU_BATCH = 64, 256
 
 
-def vectors_of(matches: list[Row], encoder: "WordEncoder") -> np.ndarray:
+def vectors_of(matches: list[Row], encoder: WordEncoder) -> np.ndarray:
     from showtell.models.text_encoders import plain_words
 
     # Case and punctuation depend on who wrote the subtitles, not on what is shown.
@@ -39,7 +39,7 @@ def vectors_of(matches: list[Row], encoder: "WordEncoder") -> np.ndarray:
 def embed(step: Step) -> Outcome:
     model = step.pin(step.settings.cobe.language_model)
 
-    def load() -> "Batcher[Row, np.ndarray]":
+    def load() -> Batcher[Row, np.ndarray]:
         from showtell.models.batching import Batcher
         from showtell.models.inference import for_inference
         from showtell.models.text_encoders import TransformerWords, load_word_encoder

@@ -162,7 +162,7 @@ class Lottery(Ranking):
     winners_in: np.ndarray  # [winners]: the group of each true box of the tuple that was found as its noun
 
     @classmethod
-    def of(cls, noun: Ranking, pair: Ranking) -> "Lottery":
+    def of(cls, noun: Ranking, pair: Ranking) -> Lottery:
         """`pair` ranks the same boxes as `noun`, against the tuple's truth."""
         return cls(noun.found_in, noun.hits, pair.true_in, pair.found_in[pair.hits][: len(noun.hits)])
 

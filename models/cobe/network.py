@@ -111,7 +111,7 @@ class CobeNetwork(nn.Module):
         embeddings, deltas = self.embed_regions(features, proposals, images.image_sizes)
         counts = [len(regions) for regions in proposals]
         corners = self.rcnn.roi_heads.box_coder.decode(deltas, proposals).view(-1, 4).split(counts)
-        clipped = map(clip_boxes_to_image, corners, images.image_sizes)
+        clipped = map(clip_boxes_to_image, corners, images.image_sizes, strict=True)
         return list(zip(clipped, embeddings.split(counts), strict=True))
 
     def forward(self, pictures: Sequence[Tensor], tuples: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:

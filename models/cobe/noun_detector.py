@@ -26,7 +26,7 @@ class Asked:
 class NounDetector:
     """Shares a box's score equally among the tuples of its noun."""
 
-    def __init__(self, detector: "TupleDetector") -> None:
+    def __init__(self, detector: TupleDetector) -> None:
         self.detector, self.card = detector, detector.card
 
     def embed_tuples(self, tuples: Tuples) -> Asked:
@@ -49,7 +49,7 @@ class NounDetector:
 class CrossedDetector(NounDetector):
     """The paper's section 5.2. The card's `label_words` gives the contexts that each label stands for."""
 
-    def __init__(self, detector: "TupleDetector", classifier: "Classifier") -> None:
+    def __init__(self, detector: TupleDetector, classifier: Classifier) -> None:
         super().__init__(detector)
         self.classifier = classifier
 

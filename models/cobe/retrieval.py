@@ -29,7 +29,7 @@ class Hit(NamedTuple):
     score: float
 
 
-def tuple_vectors(detector: "CobeDetector", tuples: Sequence[tuple[str, str]]) -> np.ndarray:
+def tuple_vectors(detector: CobeDetector, tuples: Sequence[tuple[str, str]]) -> np.ndarray:
     """[tuples, width], for any (noun, context), trained on or not. A context is any number of words."""
     if not tuples or not all(noun.strip() for noun, _ in tuples):
         raise ValueError("give at least one (noun, context) tuple, each with a noun")
@@ -37,7 +37,7 @@ def tuple_vectors(detector: "CobeDetector", tuples: Sequence[tuple[str, str]]) -
 
 
 def find_objects(
-    detector: "CobeDetector", pictures: Sequence[Image.Image], known: np.ndarray, min_score: float = 0.01
+    detector: CobeDetector, pictures: Sequence[Image.Image], known: np.ndarray, min_score: float = 0.01
 ) -> list[Objects]:
     """One box for each object, whichever tuple it is. `known` is the `tuple_vectors` of the card's `tuples`.
 
@@ -63,7 +63,7 @@ def find_objects(
     return found
 
 
-def box_vector(detector: "CobeDetector", picture: Image.Image, box: Sequence[float]) -> np.ndarray:
+def box_vector(detector: CobeDetector, picture: Image.Image, box: Sequence[float]) -> np.ndarray:
     """[width], of a box that a user chose: x0, y0, x1, y1 in the picture's pixels, cut to the picture."""
     if len(box) != 4:
         raise ValueError(f"a box is x0, y0, x1, y1, not {list(box)}")

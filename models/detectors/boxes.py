@@ -15,10 +15,10 @@ class Boxes:
     scores: np.ndarray  # [n]
 
     @classmethod
-    def certain(cls, corners: Sequence[Sequence[float]], labels: Sequence[int]) -> "Boxes":
+    def certain(cls, corners: Sequence[Sequence[float]], labels: Sequence[int]) -> Boxes:
         return cls(np.array(corners, np.float32).reshape(-1, 4), np.array(labels, int), np.ones(len(labels)))
 
-    def where(self, keep: np.ndarray) -> "Boxes":
+    def where(self, keep: np.ndarray) -> Boxes:
         return Boxes(self.corners[keep], self.labels[keep], self.scores[keep])
 
 

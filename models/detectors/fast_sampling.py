@@ -146,7 +146,7 @@ class FastSampler:
             first += own.shape[1]
         places = torch.cat(best, 1)
         boxes = rpn.box_coder.decode_single(*(take(part, places).flatten(0, 1) for part in (deltas, anchors)))
-        boxes = torch.stack(list(map(clip_boxes_to_image, boxes.view(len(sizes), -1, 4), sizes)))
+        boxes = torch.stack(list(map(clip_boxes_to_image, boxes.view(len(sizes), -1, 4), sizes, strict=True)))
         is_large = (boxes[..., 2:] - boxes[..., :2] >= rpn.min_size).all(-1)
         boxes = torch.where(is_large[..., None], boxes, 0)
         scores = torch.where(is_large, logits.gather(1, places), -torch.inf)

@@ -12,11 +12,11 @@ class Features:
     vectors: np.ndarray  # [rows, width]
 
     @classmethod
-    def evenly(cls, vectors: np.ndarray, duration_s: float) -> "Features":
+    def evenly(cls, vectors: np.ndarray, duration_s: float) -> Features:
         """The rows share the duration equally, and each is timed at the middle of its share."""
         return cls((np.arange(len(vectors)) + 0.5) * duration_s / len(vectors), vectors)
 
-    def between(self, start_s: float, end_s: float) -> "Features":
+    def between(self, start_s: float, end_s: float) -> Features:
         """With one more row on each side, so that there is always one."""
         first, last = self.times_s.searchsorted([start_s, end_s])
         kept = slice(max(0, first - 1), last + 1)

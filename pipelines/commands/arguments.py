@@ -26,7 +26,7 @@ At = Annotated[
 HERE = Path()
 
 
-def open_project(folder: Path) -> "Project":
+def open_project(folder: Path) -> Project:
     from showtell.assets.project import Project
 
     return Project.open(folder)
@@ -36,7 +36,7 @@ def tell(text: str) -> None:
     print(visible(text), file=sys.stderr)
 
 
-def open_for(folder: Path, asset: str) -> "Project":
+def open_for(folder: Path, asset: str) -> Project:
     """Opens the project to read an asset, and warns if a run would change it."""
     from showtell.pipelines.status import standings
 
@@ -47,7 +47,7 @@ def open_for(folder: Path, asset: str) -> "Project":
     return project
 
 
-def read_report(project: "Project", state: "State") -> dict[str, Any]:
+def read_report(project: Project, state: State) -> dict[str, Any]:
     from showtell.assets.report_summary import PAGE, REPORT
 
     if state.record.off:

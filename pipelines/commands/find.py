@@ -22,7 +22,7 @@ app = typer.Typer(rich_markup_mode=None)
 WORDS_SHOWN = 70  # characters
 
 
-def choose_video(project: "Project", given: str) -> str | Path:
+def choose_video(project: Project, given: str) -> str | Path:
     """A path within the library's folder, or else a file to be read now."""
     from showtell.assets.videos.library import ids_by_path
     from showtell.assets.videos.scan import content_id
@@ -39,7 +39,7 @@ def choose_video(project: "Project", given: str) -> str | Path:
     return name if name and name in ids and ids[name] == content_id(file) else file
 
 
-def write_clips(project: "Project", moments: "list[Moment]", folder: Path) -> dict[int, Path]:
+def write_clips(project: Project, moments: list[Moment], folder: Path) -> dict[int, Path]:
     """By rank. A video that cannot be cut is told of, and costs no other its clip."""
     from showtell.assets.search.clips import write_clip
     from showtell.assets.videos.library import read_library
@@ -59,7 +59,7 @@ def write_clips(project: "Project", moments: "list[Moment]", folder: Path) -> di
     return paths
 
 
-def as_table(moments: "list[Moment]") -> str:
+def as_table(moments: list[Moment]) -> str:
     def clock(time_s: float) -> str:
         minutes, seconds = divmod(round(time_s, 1), 60)
         return f"{minutes:.0f}:{seconds:04.1f}"

@@ -33,11 +33,11 @@ NUMBER = r" *-?[0-9]+(?:\.[0-9]*)?"
 WITH_BOX = re.compile(rf"(.+)@({NUMBER}(?:,{NUMBER}){{3}})", re.DOTALL)
 
 
-def as_row(found: "Detection | Found") -> dict[str, Any]:
+def as_row(found: Detection | Found) -> dict[str, Any]:
     return asdict(found) | {"labels": [label._asdict() for label in found.labels]}
 
 
-def labels_text(labels: "tuple[Label, ...]") -> str:
+def labels_text(labels: tuple[Label, ...]) -> str:
     return "; ".join(f"{label} {label.score:.2f}" for label in labels)
 
 
@@ -45,7 +45,7 @@ def box_text(box: tuple[float, ...]) -> str:
     return ",".join(f"{corner:.0f}" for corner in box)
 
 
-def choose_checkpoint(checkpoint: Path | None, project: Path) -> "Origin":
+def choose_checkpoint(checkpoint: Path | None, project: Path) -> Origin:
     from showtell.assets.cobe.origin import find_origin
     from showtell.assets.objects.checkpoint import promoted_origin
     from showtell.assets.settings.file import FILE_NAME
@@ -106,7 +106,7 @@ def detect(
         finder = ObjectFinder(origin, compute_of(origin.project))
         words, seen = finder.vocabulary(tuples or ()), Counter[str]()
 
-        def look(picture: "Image.Image", when: dict[str, float]) -> "list[Detection]":
+        def look(picture: Image.Image, when: dict[str, float]) -> list[Detection]:
             found = finder.detect(picture, words, MIN_SCORE if min_score is None else min_score)
             seen.update({str(each.labels[0]) for each in found})
             for each in found if as_json else ():
@@ -136,7 +136,7 @@ def detect(
         tell(f"Wrote {out}")
 
 
-def as_chosen(text: str) -> "Chosen":
+def as_chosen(text: str) -> Chosen:
     from showtell.assets.objects.picture_files import open_picture
     from showtell.assets.objects.search import OBJECT_ID, Shown
 
@@ -148,10 +148,10 @@ def as_chosen(text: str) -> "Chosen":
     return Shown(open_picture(file), [float(corner) for corner in boxed[2].split(",")] if boxed else None)
 
 
-def sheet_of(indexed: "IndexedObjects", asked: "dict[str, Chosen]", results: "list[Found]") -> bytes:
+def sheet_of(indexed: IndexedObjects, asked: dict[str, Chosen], results: list[Found]) -> bytes:
     from showtell.assets.sheets import Tile, contact_sheet
 
-    def tile(chosen: "Chosen", caption: str) -> Tile:
+    def tile(chosen: Chosen, caption: str) -> Tile:
         (picture, box), [label] = indexed.show(chosen), indexed.describe(chosen, 1)
         return Tile(picture, caption, [(box, f"{label} {label.score:.2f}")])
 

@@ -38,7 +38,7 @@ def asset_named(name: str) -> str:
     return stage_named(f"{name}_report" if name in list(Model) else name).name
 
 
-def open_state(folder: Path, asset: str, at: str | None) -> tuple["Project", "State"]:
+def open_state(folder: Path, asset: str, at: str | None) -> tuple[Project, State]:
     from showtell.assets.lineage.versions import state_at
 
     asset = asset_named(asset)

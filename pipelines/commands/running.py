@@ -40,7 +40,7 @@ Overrides = Annotated[
 ]
 
 
-def execute(project: "Project", stages: Sequence["Stage"], as_json: bool, **options: Any) -> None:
+def execute(project: Project, stages: Sequence[Stage], as_json: bool, **options: Any) -> None:
     from showtell.assets.tables import all_failures
     from showtell.pipelines.run import run_stages
 

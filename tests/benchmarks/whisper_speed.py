@@ -157,7 +157,7 @@ def main():
             truths = [normalize(text).split() for _, text in sets[name]]
             texts = [normalize(" ".join(word[0] for word in words)).split() for words in heard]
             errors, minutes = (
-                sum(map(count_errors, truths, texts)),
+                sum(map(count_errors, truths, texts, strict=True)),
                 sum(len(s) for s, _ in sets[name]) / RATE / 60,
             )
             apart_s = [

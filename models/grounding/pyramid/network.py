@@ -29,7 +29,7 @@ class Pyramid(NamedTuple):
     centres: Tensor  # [points]
     strides: Tensor  # [points]
 
-    def take(self, videos: Tensor) -> "Pyramid":
+    def take(self, videos: Tensor) -> Pyramid:
         # Not by indexing, whose gradient CPU threads add up in any order, so that a seed would not fix a run.
         rows, points = (part.index_select(0, videos) for part in (self.rows, self.points))
         return self._replace(rows=rows, points=points, present=self.present[videos])
