@@ -20,7 +20,7 @@ from showtell.pipelines.status import folder_changes
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 1800, 86_400  # before a failed ingest of the same files is tried again
 RUNS_SEARCHED = 50
-BEHIND = "an earlier ingest did not finish"
+BEHIND = "an earlier ingest did not finish, or a checkpoint was promoted"
 
 
 def captions_changed(project: Project) -> bool:

@@ -56,7 +56,9 @@ def test_an_arrival_is_ingested_after_a_kill_and_the_schedule_then_retrains(demo
         wait_for(lambda: "SUCCESS" in statuses("ingest"))
         wait_for(lambda: "SUCCESS" in statuses("retrain") and report(demo)["changes"])
         wait_for(lambda: (ticks(instance, "arrivals")[-1].skip_reason or "").startswith("Nothing new"))
-        assert statuses("ingest") == ["FAILURE", "SUCCESS"]
+        killed, finished, *later = statuses("ingest")
+        assert (killed, finished) == ("FAILURE", "SUCCESS")
+        assert len(later) <= 2  # each model that is promoted starts one more, for its index
     assert report(demo)["changes"][0].startswith("1 video added")
     assert [row["video"] for row in rows(demo, "failures")] == ["broken.mp4"]
     assert record(demo, "cobe_shards").version != cobe
