@@ -28,7 +28,7 @@ SENTENCES = 12  # in a recording
 
 def spoken(data, count):
     from huggingface_hub import hf_hub_download
-    from piper import PiperVoice, SynthesisConfig
+    from piper_tts import PiperVoice, SynthesisConfig
 
     def load(name):
         return PiperVoice.load(
