@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -64,7 +65,8 @@ class Batcher[Item, Result]:
                     ahead.append(self.submit(some))
                 elif ahead:
                     group = ahead.popleft()
-                    yield from zip(group.items, group.results.result(), strict=True)
+                    # Copied: kept where a lane made them, small results split its free memory by gigabytes.
+                    yield from zip(group.items, deepcopy(group.results.result()), strict=True)
                 else:
                     return
         finally:

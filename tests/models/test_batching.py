@@ -3,6 +3,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
 
+import numpy as np
 import pytest
 import torch
 
@@ -29,6 +30,12 @@ def test_a_cpu_never_mixes_videos_and_keeps_their_order(cores):
         [],
         ["de", "de", "fg", "fg"],
     ]
+
+
+def test_a_result_that_is_kept_holds_none_of_a_lanes_memory():
+    made = np.arange(6).reshape(2, 3)
+    kept = [row for _, row in Batcher(lambda batch: made, Compute(), 2, 8).map("ab")]
+    assert np.array_equal(kept, made) and not any(np.shares_memory(row, made) for row in kept)
 
 
 @pytest.mark.parametrize("cores, lanes, width", [(3, 3, 1), (16, 8, 2)], indirect=["cores"])
