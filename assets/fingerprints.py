@@ -4,6 +4,7 @@ from pathlib import Path
 
 from showtell.assets.errors import ShowtellError
 from showtell.assets.project import Project
+from showtell.assets.source_files import exists, is_file
 from showtell.assets.store.keys import digest
 from showtell.assets.videos.scan import content_id
 from showtell.models.options import Pretrained
@@ -11,7 +12,7 @@ from showtell.models.options import Pretrained
 
 def files_at(path: Path) -> list[Path]:
     found = sorted(path.iterdir()) if path.is_dir() else [path]
-    return [file for file in found if file.is_file()]
+    return [file for file in found if is_file(file)]
 
 
 def stamp(path: Path, subfolders: bool = False) -> str:
@@ -22,7 +23,7 @@ def stamp(path: Path, subfolders: bool = False) -> str:
 
 def fingerprint(path: Path) -> str:
     """Of the content alone."""
-    if not path.exists():
+    if not exists(path):
         raise ShowtellError(f"{path} does not exist.")
     return digest([content_id(file) for file in files_at(path)])
 

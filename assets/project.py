@@ -9,6 +9,7 @@ from showtell.assets.errors import ShowtellError
 from showtell.assets.experiment import Experiment
 from showtell.assets.settings.file import FILE_NAME, KEYWORDS, MODELS, PATHS, dotted, read_settings
 from showtell.assets.settings.schema import Settings
+from showtell.assets.source_files import exists, is_file
 from showtell.assets.store.addresses import is_address, open_address
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.lease import Lease
@@ -20,7 +21,7 @@ FILE_OR_KEYWORD = ("c3d.weights", "detector.classes_from")
 
 
 def require_project(folder: Path) -> None:
-    if not (folder / FILE_NAME).is_file():
+    if not is_file(folder / FILE_NAME):
         raise ShowtellError(
             f"There is no {FILE_NAME} in {folder.resolve()}. Name a project with --project, "
             "or start one with `showtell run VIDEOS` or `showtell demo`."
@@ -51,7 +52,7 @@ class Project:
             if is_path and is_address(value):
                 if key != "videos.folder":
                     raise ShowtellError(f"{key} must be a path. Only the videos and the store can be remote.")
-            elif is_path and not self.path(value).exists():
+            elif is_path and not exists(self.path(value)):
                 raise ShowtellError(f"{self.path(value)} does not exist ({key}).")
         if self.settings.engine == "ray":
             require_ray()

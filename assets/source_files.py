@@ -7,6 +7,19 @@ from pathlib import Path
 from showtell.assets.errors import BadFile, ShowtellError
 
 
+def exists(path: Path) -> bool:
+    """`Path.exists` would take a missing permission or a failing drive for an absent file."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError, ValueError:  # the last for a NUL in it
+        return False
+    return True
+
+
+def is_file(path: Path) -> bool:
+    return exists(path) and path.is_file()
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Stops the run if the file changes meanwhile, since neither a result nor a `BadFile` would hold."""

@@ -19,6 +19,7 @@ from showtell.assets.annotations.video_names import VideoNames
 from showtell.assets.annotations.youcook2_boxes import STEPS
 from showtell.assets.errors import ShowtellError
 from showtell.assets.project import Project
+from showtell.assets.source_files import exists
 from showtell.assets.stage import Summary
 from showtell.assets.store.ledger import SPLITS
 
@@ -148,7 +149,7 @@ def files_beside_boxes(project: Project) -> dict[str, Path]:
     folder = location if location.is_dir() else location.parent
     found = [] if location.is_dir() else [folder / name for name in COMPANIONS]
     found += [Path(inner) for inner, _, _ in os.walk(folder / PICTURES)]
-    return {f"cobe.annotations: {path.relative_to(folder)}": path for path in found if path.exists()}
+    return {f"cobe.annotations: {path.relative_to(folder)}": path for path in found if exists(path)}
 
 
 def claimed_splits(project: Project, ids: Mapping[str, str]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from showtell.assets.annotations.documents import read_document, reading
 from showtell.assets.annotations.epic_actions import ACTIONS, NOUNS, VERBS, read_actions
 from showtell.assets.annotations.nouns import NounClass, read_noun_classes, spoken_order
 from showtell.assets.annotations.tables import list_cell, read_rows, whole_number
+from showtell.assets.source_files import is_file
 
 VIDEO_INFO = "EPIC_video_info.csv"
 
@@ -23,7 +24,7 @@ class _Video(NamedTuple):
 def read_epic_boxes(path: Path, text: str, nouns: Sequence[NounClass], derive_contexts: bool) -> BoxFile:
     found = _read_boxes(path, text, nouns)
     has_contexts = any(thing.contexts for frame in found.frames for thing in frame.objects)
-    if has_contexts or not (derive_contexts and path.with_name(ACTIONS).is_file()):
+    if has_contexts or not (derive_contexts and is_file(path.with_name(ACTIONS))):
         return found
     needed = [VERBS] if nouns else [VERBS, NOUNS]
     if missing := [name for name in needed if not path.with_name(name).is_file()]:

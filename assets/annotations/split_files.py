@@ -5,6 +5,7 @@ from pathlib import Path
 
 from showtell.assets.annotations.moment_file import SPLIT_NAMES, Split
 from showtell.assets.errors import ShowtellError
+from showtell.assets.source_files import is_file
 
 _SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".txt")
 # These patterns see a name as its lower-case words and numbers, with spaces between.
@@ -46,7 +47,7 @@ def _readable(folder: Path) -> list[Path]:
     return [
         path
         for path in sorted(folder.iterdir())
-        if path.is_file() and path.suffix.lower() in _SUFFIXES and not path.name.startswith((".", "~$"))
+        if is_file(path) and path.suffix.lower() in _SUFFIXES and not path.name.startswith((".", "~$"))
     ]
 
 

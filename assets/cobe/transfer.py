@@ -20,6 +20,7 @@ from showtell.assets.report_page import render_page
 from showtell.assets.report_summary import PAGE, REPORT
 from showtell.assets.reports import FEW_VIDEOS, evaluate
 from showtell.assets.shards.reader import Shards
+from showtell.assets.source_files import is_file
 from showtell.assets.store.folder import Folder
 from showtell.models.cobe.metrics import count_tuples
 from showtell.models.devices import Compute, choose_compute
@@ -36,7 +37,7 @@ def truth_of_project(project: Project) -> Truth:
 
 def truth_of_file(path: Path, pictures: Path | None, tell: Callable[[str], object]) -> Truth:
     """Every frame of the file, whatever split its name gives."""
-    nouns = read_noun_classes(path.with_name(NOUNS)) if path.with_name(NOUNS).is_file() else []
+    nouns = read_noun_classes(path.with_name(NOUNS)) if is_file(path.with_name(NOUNS)) else []
     file, beside = read_boxes(path, nouns, derive_contexts=True), path.with_name(PICTURES)
     for note in file.notes:
         tell(note)

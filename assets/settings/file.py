@@ -14,6 +14,7 @@ from tomlkit.exceptions import TOMLKitError
 from showtell.assets.errors import ShowtellError
 from showtell.assets.settings.presets import defaults_for
 from showtell.assets.settings.schema import NARRATION, OFF, Detector, Settings
+from showtell.assets.source_files import exists
 from showtell.assets.text_files import read_text
 
 FILE_NAME = "showtell.toml"
@@ -113,7 +114,7 @@ def within_project(folder: Path, changes: Mapping[str, Any]) -> dict[str, Any]:
 def read_document(folder: Path) -> tomlkit.TOMLDocument:
     path = folder / FILE_NAME
     try:
-        return tomlkit.parse(read_text(path) if path.exists() else "")
+        return tomlkit.parse(read_text(path) if exists(path) else "")
     except TOMLKitError as error:
         raise ShowtellError(f"{path} is not valid TOML: {error}") from error
 

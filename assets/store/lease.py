@@ -17,6 +17,7 @@ from typing import Self
 from filelock import FileLock
 
 from showtell.assets.errors import ShowtellError
+from showtell.assets.source_files import exists
 from showtell.assets.store.folder import Folder
 from showtell.assets.store.keys import digest
 
@@ -27,7 +28,7 @@ def name_of(project_folder: Path) -> str:
     """The same for all runs that share file locks. Containers may share a host's name and a path."""
     path = project_folder / ".locks/identity"
     with FileLock(f"{path}.lock"):
-        if not path.exists():
+        if not exists(path):
             path.write_text(uuid.uuid4().hex)
         host = re.sub(r"[^\w-]", "-", socket.gethostname())
         return f"{host}.{digest(str(project_folder), path.read_text())[:12]}"

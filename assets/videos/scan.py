@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from showtell.assets.errors import ShowtellError
+from showtell.assets.source_files import exists
 
 VIDEO_SUFFIXES = frozenset(
     {".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".m2t", ".m2ts", ".m4v", ".mkv", ".mov"}
@@ -52,7 +53,7 @@ class Stored(NamedTuple):
     def file_in(self, folder: Path) -> Path:
         """Refuses a file that changed since, whose results would be stored under another content's key."""
         path = on_disk(folder, self.path)
-        now = path.stat() if path.exists() else None
+        now = path.stat() if exists(path) else None
         if not now or (now.st_size, now.st_mtime_ns) != (self.size, self.mtime_ns):
             raise ShowtellError(f"{path} has changed or gone since the folder was read. Run `videos` again.")
         return path
