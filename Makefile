@@ -6,10 +6,11 @@ PYTHON ?= python$(VERSION)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 READY := .venv/.ready
 SITE := .venv/lib/python$(VERSION)/site-packages
+NO_PYTHON := Install micromamba or Python $(VERSION), and run this again.
 
 .PHONY: setup demo dev test lint bench ffmpeg
 
-setup: $(READY) ffmpeg
+setup: $(READY) .venv/.detectron2 ffmpeg
 
 demo: setup
 	.venv/bin/showtell demo
@@ -37,29 +38,29 @@ lint: setup
 
 # conda's sqlite3 is imported at start-up: after pyarrow's wheel it gets the system's libstdc++, which can be too old.
 .venv/.created: environment.yml .python-version
+	@[ -n "$(CONDA)" ] || command -v $(PYTHON) >/dev/null || { echo "$(NO_PYTHON)"; exit 1; }
 	rm -rf .venv
 	@if [ -n "$(CONDA)" ] && $(CONDA) env create --yes --quiet --prefix "$(CURDIR)/.venv" --file environment.yml; \
 	then echo "Made .venv from conda-forge." && echo "import sqlite3" > $(SITE)/sqlite_first.pth; \
 	elif command -v $(PYTHON) >/dev/null; then echo "No conda environment could be made. Using $(PYTHON)."; \
 		rm -rf .venv && $(PYTHON) -m venv .venv; \
-	else echo "Install micromamba or Python $(VERSION), and run this again."; exit 1; fi
+	else echo "$(NO_PYTHON)"; exit 1; fi
 	touch $@
 
-# conda-forge builds detectron2 only for older Pythons and torches. Its Python files do all but rotated boxes
-# and deformable convolutions, so they are taken, with an empty module in place of the compiled one.
+# conda-forge builds detectron2 only for older Pythons and torches. showtell needs just its Python files, so those
+# are taken, with an empty module in place of the compiled one. conda allows no prefix directly inside another.
 .venv/.detectron2: .venv/.created
-	@if [ -n "$(CONDA)" ] && $(CONDA) create --yes --quiet --no-deps --prefix "$(CURDIR)/.venv/fetched" \
+	@rm -rf .venv/fetched
+	@if [ -n "$(CONDA)" ] && $(CONDA) create --yes --quiet --no-deps --prefix "$(CURDIR)/.venv/fetched/env" \
 		--override-channels --channel conda-forge "detectron2=0.6=cpu_py312*_17"; \
 	then .venv/bin/python -m pip install --quiet cloudpickle fvcore omegaconf \
-		&& cd .venv/fetched/lib/python3.12/site-packages \
+		&& (cd .venv/fetched/env/lib/python3.12/site-packages \
 		&& rm detectron2/_C.*.so && touch detectron2/_C.py \
 		&& sed -i '/^Requires-Dist/d' detectron2-*/METADATA \
-		&& cp -r detectron2* "$(CURDIR)/$(SITE)"; \
-	else echo "detectron2 could not be had from conda-forge. Going on without it."; fi
-	rm -rf .venv/fetched
-	touch $@
+		&& cp -r detectron2* "$(CURDIR)/$(SITE)") && rm -r .venv/fetched && touch $@; \
+	else echo "Going on without detectron2, which needs a conda tool, conda-forge and Linux on x86-64."; fi
 
-$(READY): .venv/.detectron2 pyproject.toml
+$(READY): .venv/.created pyproject.toml
 	.venv/bin/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
